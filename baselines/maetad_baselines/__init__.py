@@ -1,0 +1,1 @@
+"""Policies, training, evaluation and the command line for maetad_env."""

@@ -1,0 +1,106 @@
+"""Checks on what users pass in. Each error names the argument and the cause."""
+
+import math
+from collections.abc import Collection
+from importlib.util import find_spec
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from maetad_env.arrays import to_numpy
+
+# Squares of larger numbers, summed over a sample, could overflow float32.
+LARGEST_VALUE = 1e15
+
+
+def choice(name: str, value: object, valid: Collection[Any]) -> Any:
+    if not (isinstance(value, str | None) and value in valid):
+        raise ValueError(f"unknown {name} {value!r}; choose from {', '.join(map(str, valid))}")
+    return value
+
+
+def known_keywords(given: Collection[str], valid: Collection[str]) -> None:
+    for keyword in given:
+        if keyword not in valid:
+            raise TypeError(f"unknown argument {keyword!r}; choose from {', '.join(valid)}")
+
+
+def whole_number(name: str, value: object, low: int = 1, high: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        limits = f"of at least {low}" if high == math.inf else f"from {low} to {high:,}"
+        raise ValueError(f"{name} must be a whole number {limits}, not {value!r}")
+    return int(value)
+
+
+def number(name: str, value: object, low: float = 0, high: float = 1) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+        raise ValueError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")
+    return float(value)
+
+
+def numeric_array(name: str, value: object) -> np.ndarray:
+    try:
+        array = to_numpy(value)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from error
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not values of type {array.dtype}")
+    return array
+
+
+def shaped(name: str, value: object, *axes: int | str) -> np.ndarray:
+    """Return a non-empty numeric array. An axis given as a letter may have any length."""
+    array = numeric_array(name, value)
+    fits = array.ndim == len(axes) and all(
+        length > 0 if isinstance(axis, str) else length == axis
+        for axis, length in zip(axes, array.shape, strict=True)
+    )
+    if not fits:
+        wanted = ", ".join(map(str, axes))
+        raise ValueError(f"{name} must have shape [{wanted}], not {list(array.shape)}")
+    return array
+
+
+def mask(name: str, value: object, *axes: int | str) -> np.ndarray:
+    array = shaped(name, value, *axes)
+    if array.dtype != bool and not np.isin(array, (0, 1)).all():
+        raise ValueError(f"{name} must hold only True and False, or 1 and 0")
+    return array.astype(bool)
+
+
+def finite(name: str, array: np.ndarray, observed: np.ndarray | None = None) -> np.ndarray:
+    """Return [..., L, d] readings, with zeros in place of whatever lies outside `observed`."""
+    if observed is not None:
+        array = np.where(observed[..., None], array, 0)
+    unusable = ~(np.abs(array) <= np.float32(LARGEST_VALUE))
+    if unusable.any():
+        index = np.argwhere(unusable)[0].tolist()
+        raise ValueError(
+            f"{name}{index} is {array[tuple(index)]}: readings cannot be NaN, infinite "
+            f"or larger than {LARGEST_VALUE:g}"
+        )
+    return array
+
+
+def aggregators(name: str, value: object, count: int) -> np.ndarray:
+    """Return a fresh int64 array of aggregator numbers."""
+    array = numeric_array(name, value)
+    valid = (array >= 0) & (array < count)
+    if array.dtype.kind == "f":
+        valid &= array == np.floor(array)
+    if not valid.all():
+        index = np.argwhere(~valid)[0].tolist()
+        raise ValueError(
+            f"{name}{index or ''} must be a whole number from 0 to {count - 1}, "
+            f"not {array[tuple(index)]}"
+        )
+    return array.astype(np.int64)
+
+
+def installed(module: str, extra: str) -> None:
+    """Say how to get an optional dependency that is missing."""
+    if find_spec(module) is None:
+        raise ModuleNotFoundError(
+            f'this needs {module}: in your clone of maetad_env, run pip install ".[{extra}]"'
+        )

@@ -1,0 +1,88 @@
+"""Trained detectors, stacked so that all aggregators run in one pass."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from maetad_env import checks
+from maetad_env.arrays import Array, namespace, read_only, to_device
+from maetad_env.detector import network
+from maetad_env.detector.settings import DetectorSettings
+
+# Numbers per activation: few enough to stay in a CPU's cache, or enough to fill a GPU.
+_CHUNK_NUMBERS = 2**16
+_TENSOR_CHUNK_NUMBERS = 2**26
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DetectorBank:
+    settings: DetectorSettings
+    weights: network.Weights
+    visible: Array
+
+    @classmethod
+    def from_weights(cls, settings: DetectorSettings, weights: network.Weights) -> "DetectorBank":
+        count, _, n_positions, n_features = weights["head_bias"].shape
+        checked = {}
+        for name, shape in network.weight_shapes(settings, n_positions, n_features).items():
+            weight = checks.shaped(f"weight {name}", weights[name], count, *shape)
+            if not np.isfinite(weight).all():
+                raise ValueError(f"weight {name} is not finite; try a lower learning_rate")
+            checked[name] = read_only(weight)
+        return cls(settings, checked, network.visibility(settings, n_positions))
+
+    @classmethod
+    def join(cls, banks: Sequence["DetectorBank"]) -> "DetectorBank":
+        """Put banks of the same settings side by side."""
+        names = banks[0].weights
+        weights = {name: np.concatenate([bank.weights[name] for bank in banks]) for name in names}
+        return cls.from_weights(banks[0].settings, weights)
+
+    def __len__(self) -> int:
+        return len(self.weights["head_bias"])
+
+    @cached_property
+    def sample_shape(self) -> tuple[int, int]:
+        """(L, d)."""
+        n_positions, n_features = self.weights["head_bias"].shape[2:]
+        return n_positions, n_features
+
+    @cached_property
+    def chunk_size(self) -> int:
+        """How many passes to run at once."""
+        n_positions, n_features = self.sample_shape
+        widest = max(n_features, self.settings.hidden, self.settings.heads * n_positions)
+        numbers = _CHUNK_NUMBERS if namespace(self.visible) is np else _TENSOR_CHUNK_NUMBERS
+        return max(1, numbers // (n_positions * widest))
+
+    def same_as(self, other: "DetectorBank") -> bool:
+        return self is other or (
+            self.settings == other.settings
+            and all(np.array_equal(w, other.weights[name]) for name, w in self.weights.items())
+        )
+
+    def take(self, detectors: Array) -> "DetectorBank":
+        """Return the detectors that a slice or an index array picks."""
+        picked = {name: weight[detectors] for name, weight in self.weights.items()}
+        return DetectorBank(self.settings, picked, self.visible)
+
+    def to(self, device: str | None) -> "DetectorBank":
+        weights = {name: to_device(weight, device) for name, weight in self.weights.items()}
+        return replace(self, weights=weights, visible=to_device(self.visible, device))
+
+    def __call__(self, x: Array, observed: Array) -> Array:
+        """Run detector m on x[m]: float32 [M, P, L, d] and [M, P, L, 1] to [M, P, L, d]."""
+        detectors, passes = x.shape[:2]
+        if detectors * passes <= self.chunk_size:
+            return network.forward(self.settings, self.weights, self.visible, x, observed)
+        output = namespace(x).empty_like(x)
+        group = max(1, self.chunk_size // passes)
+        for first in range(0, detectors, group):
+            rows = slice(first, first + group)
+            bank = self.take(rows)
+            for start in range(0, passes, self.chunk_size):
+                chunk = rows, slice(start, start + self.chunk_size)
+                output[chunk] = bank(x[chunk], observed[chunk])
+        return output

@@ -1,0 +1,106 @@
+"""MAETAD's weights and its one forward pass, for M detectors side by side.
+
+The encoder turns each position into a token on its own. The decoder starts from a learned query per
+position; each block attends to the tokens of the *other* observed positions, then applies a
+feed-forward layer. Tokens never attend to tokens, nor queries to queries, so no path leads from a
+position to its own reconstruction.
+"""
+
+from collections.abc import Mapping
+from typing import TypeAlias
+
+import numpy as np
+
+from maetad_env.arrays import Array, at_least_, at_most_, namespace
+from maetad_env.detector.settings import DetectorSettings
+
+Weights: TypeAlias = Mapping[str, Array]
+"""Named arrays whose first axis runs over detectors."""
+
+# Capping the logits keeps exp finite. Subtracting their maximum would let a hidden token matter.
+_LARGEST_LOGIT = 30.0
+
+
+def weight_shapes(
+    settings: DetectorSettings, n_positions: int, n_features: int
+) -> dict[str, tuple[int, ...]]:
+    """One detector's shapes: matrices are [in, out], and per-position terms are [1, L, out]."""
+    width, hidden = settings.width, settings.hidden
+    shapes: dict[str, tuple[int, ...]] = {
+        "embed": (n_features, width),
+        "embed_bias": (1, n_positions, width),
+        "queries": (1, n_positions, width),
+        "head": (width, n_features),
+        "head_bias": (1, n_positions, n_features),
+    }
+    for block in range(settings.depth):
+        shapes[f"{block}.query_key"] = (width, settings.heads * width)
+        shapes[f"{block}.value_out"] = (settings.heads * width, width)
+        shapes[f"{block}.expand"] = (width, hidden)
+        shapes[f"{block}.expand_bias"] = (1, n_positions, hidden)
+        shapes[f"{block}.contract"] = (hidden, width)
+    return shapes
+
+
+def initial_weights(
+    settings: DetectorSettings, n_positions: int, n_features: int, rng: np.random.Generator
+) -> dict[str, np.ndarray]:
+    """Draw one detector's weights."""
+    return {
+        name: rng.normal(0, 0.5 * shape[0] ** -0.5, shape).astype(np.float32)
+        for name, shape in weight_shapes(settings, n_positions, n_features).items()
+    }
+
+
+def visibility(settings: DetectorSettings, n_positions: int) -> np.ndarray:
+    """[L * heads, L]: 1 where a position's query may attend to a token."""
+    visible = np.ones((n_positions, n_positions), np.float32)
+    if settings.architecture == "blind-spot":
+        np.fill_diagonal(visible, 0)
+    return visible.repeat(settings.heads, axis=0)
+
+
+def forward(
+    settings: DetectorSettings, weights: Weights, visible: Array, x: Array, observed: Array
+) -> Array:
+    """Reconstruct x [M, P, L, d] from the positions where `observed` [M, P, L, 1] is 1."""
+    xp = namespace(x)
+    tokens = _linear(x, weights["embed"])
+    tokens += weights["embed_bias"]
+    tokens = at_least_(tokens, 0) * observed
+    state = weights["queries"]
+    if settings.architecture == "plain":
+        state = state + tokens
+    for block in range(settings.depth):
+        # Each head's query and key projections are learned as one matrix, as are value and output.
+        queries = _linear(state, weights[f"{block}.query_key"])
+        queries = queries.reshape(*state.shape[:2], -1, settings.width)
+        attention = xp.exp(at_most_(queries @ tokens.mT, _LARGEST_LOGIT)) * visible
+        # The 1 is a null token, which takes the attention when nothing else is observed.
+        mixed = (attention @ tokens) / (attention @ observed + 1)
+        state = state + _linear(mixed.reshape(*x.shape[:3], -1), weights[f"{block}.value_out"])
+        hidden = _linear(state, weights[f"{block}.expand"])
+        hidden += weights[f"{block}.expand_bias"]
+        state = state + _linear(at_least_(hidden, 0), weights[f"{block}.contract"])
+    return _linear(state, weights["head"]) + weights["head_bias"]
+
+
+def in_units(weights: Weights, centre: np.ndarray, scale: np.ndarray) -> dict[str, np.ndarray]:
+    """Turn weights trained on `(x - centre) / scale` into weights that take and return x.
+
+    `centre` is [M, 1, L, d] and `scale` is [M, 1, 1, 1].
+    """
+    folded = {
+        **weights,
+        "embed": weights["embed"] / scale[:, 0],
+        "embed_bias": weights["embed_bias"] - _linear(centre / scale, weights["embed"]),
+        "head": weights["head"] * scale[:, 0],
+        "head_bias": weights["head_bias"] * scale + centre,
+    }
+    return {name: weight.astype(np.float32) for name, weight in folded.items()}
+
+
+def _linear(x: Array, matrix: Array) -> Array:
+    """[M, P, L, in] by [M, in, out], as one product per detector."""
+    detectors, passes, positions, features = x.shape
+    return (x.reshape(detectors, -1, features) @ matrix).reshape(detectors, passes, positions, -1)

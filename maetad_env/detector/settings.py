@@ -1,0 +1,38 @@
+"""The shape of a detector and how it is trained."""
+
+from dataclasses import dataclass
+
+from maetad_env import checks
+
+ARCHITECTURES = ("blind-spot", "plain")
+
+
+@dataclass(frozen=True)
+class DetectorSettings:
+    architecture: str = "blind-spot"
+    """`blind-spot` cannot copy its input. `plain` can, which breaks the game."""
+    width: int = 16
+    """Numbers per token."""
+    heads: int = 2
+    """Attention heads per block."""
+    depth: int = 1
+    """Decoder blocks."""
+    hidden: int = 32
+    """Units in a block's feed-forward layer."""
+    steps: int = 4000
+    """Gradient steps."""
+    batch_size: int = 64
+    learning_rate: float = 0.01
+    weight_decay: float = 0.1
+    max_masked: float = 0.9
+    """Each training sample hides a share of its positions, drawn from 0 up to this."""
+    noise: float = 0.6
+    """Gaussian noise on training inputs, in standard deviations of the data."""
+
+    def __post_init__(self) -> None:
+        checks.choice("architecture", self.architecture, ARCHITECTURES)
+        # Stored back as Python numbers, so that NumPy scalars can be saved as JSON.
+        for name in ("width", "heads", "depth", "hidden", "steps", "batch_size"):
+            object.__setattr__(self, name, checks.whole_number(name, getattr(self, name)))
+        for name in ("learning_rate", "weight_decay", "max_masked", "noise"):
+            object.__setattr__(self, name, checks.number(name, getattr(self, name)))

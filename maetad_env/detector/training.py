@@ -1,0 +1,115 @@
+"""Training under Eq. (1) with random masks."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from maetad_env.arrays import check_device, to_device, to_numpy
+from maetad_env.detector import network
+from maetad_env.detector.bank import DetectorBank
+from maetad_env.detector.loss import hypersphere_loss
+from maetad_env.detector.settings import DetectorSettings
+
+_WARM_UP_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """What one detector learns from."""
+
+    samples: np.ndarray
+    """[n, L, d], finite."""
+    observed: np.ndarray
+    """[n, L] bool: the positions that hold a reading."""
+    labels: np.ndarray
+    """[n, L] bool: the positions that are anomalous."""
+
+    @classmethod
+    def of(
+        cls,
+        samples: np.ndarray,
+        observed: np.ndarray | None = None,
+        labels: np.ndarray | None = None,
+    ) -> "TrainingSet":
+        """Default to samples that are whole and normal."""
+        whole = np.ones(samples.shape[:2], bool)
+        return cls(
+            samples, whole if observed is None else observed, ~whole if labels is None else labels
+        )
+
+    def units(self) -> tuple[np.ndarray, float]:
+        """The mean [L, d] of the normal readings, and their spread around it."""
+        normal = (self.observed & ~self.labels)[..., None]
+        counts = normal.sum(0)
+        centre = self.samples.sum(0, np.float64, where=normal) / np.maximum(counts, 1)
+        squares = np.square(self.samples - centre).sum(where=normal)
+        spread = math.sqrt(squares / max(counts.sum() * centre.shape[1], 1))
+        return centre, spread or 1.0
+
+
+def train_detectors(
+    sets: Sequence[TrainingSet],
+    settings: DetectorSettings,
+    seed: int | Sequence[int] = 0,
+    device: str = "cpu",
+    on_step: Callable[[float], object] | None = None,
+) -> DetectorBank:
+    """Train one detector per set, side by side. `on_step` gets each step's loss."""
+    device = check_device(device)
+    rng = np.random.default_rng(seed)
+    n_positions, n_features = sets[0].samples.shape[1:]
+    centres, spreads = zip(*(one.units() for one in sets), strict=True)
+    standard = [
+        ((one.samples - centre) / spread).astype(np.float32)
+        for one, centre, spread in zip(sets, centres, spreads, strict=True)
+    ]
+    sizes = np.array([[len(one.samples)] for one in sets])
+    starts = sizes.cumsum(0) - sizes
+    initial = [network.initial_weights(settings, n_positions, n_features, rng) for _ in sets]
+
+    with torch.inference_mode(False), torch.enable_grad():
+        samples = to_device(np.concatenate(standard), device)
+        observed = to_device(np.concatenate([one.observed for one in sets]), device).float()
+        labels = to_device(np.concatenate([one.labels for one in sets]), device).float()
+        visible = to_device(network.visibility(settings, n_positions), device)
+        weights = {
+            name: to_device(np.stack([one[name] for one in initial]), device).requires_grad_()
+            for name in initial[0]
+        }
+        optimiser = torch.optim.AdamW(
+            weights.values(), weight_decay=settings.weight_decay, fused=True
+        )
+        for step in range(settings.steps):
+            optimiser.param_groups[0]["lr"] = _learning_rate(settings, step)
+            rows = to_device(
+                starts + rng.integers(sizes, size=(len(sets), settings.batch_size)), device
+            )
+            target, known = samples[rows], observed[rows]
+            masked_share = rng.uniform(0, settings.max_masked, (*rows.shape, 1))
+            shown = known * to_device(rng.random(known.shape) >= masked_share, device)
+            noise = to_device(rng.standard_normal(target.shape, np.float32), device)
+            output = network.forward(
+                settings, weights, visible, target + settings.noise * noise, shown[..., None]
+            )
+            errors = (output - target).square().sum(-1)
+            loss = (hypersphere_loss(errors, labels[rows]) * known).sum() / settings.batch_size
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            if on_step is not None:
+                on_step(loss.item() / len(sets))
+
+    trained = {name: to_numpy(weight) for name, weight in weights.items()}
+    scale = np.reshape(spreads, (-1, 1, 1, 1))
+    return DetectorBank.from_weights(
+        settings, network.in_units(trained, np.stack(centres)[:, None], scale)
+    )
+
+
+def _learning_rate(settings: DetectorSettings, step: int) -> float:
+    """A linear warm-up, under a cosine decay."""
+    warm_up = min(1.0, (step + 1) / (_WARM_UP_SHARE * settings.steps))
+    return settings.learning_rate * warm_up * (1 + math.cos(math.pi * step / settings.steps)) / 2

@@ -1,0 +1,8 @@
+"""One batched core, and its parallel, AEC and vector faces."""
+
+from maetad_env.envs.aec import AECMatchingEnv
+from maetad_env.envs.parallel import ParallelMatchingEnv
+from maetad_env.envs.settings import EnvSettings
+from maetad_env.envs.vector import VectorMatchingEnv
+
+__all__ = ["AECMatchingEnv", "EnvSettings", "ParallelMatchingEnv", "VectorMatchingEnv"]

@@ -1,0 +1,186 @@
+"""A scenario: samples of M problems, split three ways, with one trained detector per problem."""
+
+from dataclasses import asdict, dataclass, field, replace
+from math import isqrt
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from maetad_env import checks, storage
+from maetad_env.arrays import read_only
+from maetad_env.detector import MAETAD, DetectorBank, DetectorSettings
+from maetad_env.scenarios.rules import Rules
+from maetad_env.scenarios.units import Units
+
+FORMAT_VERSION = 1
+SPLITS = ("train", "val", "test")
+MAX_POSITIONS = 1024
+_VAL_SHARE, _TEST_SHARE = 0.15, 0.2
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scenario:
+    name: str
+    problems: tuple[str, ...]
+    """The problems' names, in the order of their detectors."""
+    samples: np.ndarray
+    """[n, L, d] float32, in game units."""
+    labels: np.ndarray
+    """[n]: each sample's index in `problems`."""
+    splits: np.ndarray
+    """[n]: each sample's index in `SPLITS`."""
+    units: Units
+    bank: DetectorBank
+    rules: Rules = field(default_factory=Rules)
+
+    def __post_init__(self) -> None:
+        checks.shaped("samples", self.samples, "n", *self.bank.sample_shape)
+        for name, count in (("labels", len(self.problems)), ("splits", len(SPLITS))):
+            checks.aggregators(name, checks.shaped(name, getattr(self, name), len(self)), count)
+        if len(self.bank) != len(self.problems):
+            raise ValueError(f"{len(self.bank)} detectors for {len(self.problems)} problems")
+        for name in ("samples", "labels", "splits"):
+            object.__setattr__(self, name, read_only(getattr(self, name)))
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __repr__(self) -> str:
+        return f"Scenario({self.name!r}, {len(self.problems)} problems, {list(self.samples.shape)})"
+
+    @classmethod
+    def from_arrays(
+        cls,
+        samples: ArrayLike,
+        labels: ArrayLike,
+        *,
+        name: str = "custom",
+        seed: int = 0,
+        device: str = "cpu",
+        **detector: Any,
+    ) -> "Scenario":
+        """Split [n, L, d] samples by `seed`, and fit a detector to each of the [n] labels.
+
+        Further keywords are the fields of `DetectorSettings`.
+        """
+        from maetad_env.detector.training import TrainingSet, train_detectors
+
+        settings = MAETAD(**detector).settings
+        seed = checks.whole_number("seed", seed, 0)
+        readings = checks.shaped("samples", samples, "n", "L", "d")
+        checks.whole_number("L, the number of positions,", readings.shape[1], 2, MAX_POSITIONS)
+        checks.finite("samples", readings)
+        problems, indices = _index_labels(labels, len(readings))
+        splits = draw_splits(indices, np.random.default_rng(seed))
+        units = Units.of(readings[splits == 0])
+        scaled = checks.finite("rescaled samples", units.to_game(readings))
+        sets = [
+            TrainingSet.of(scaled[(indices == k) & (splits == 0)]) for k in range(len(problems))
+        ]
+        bank = train_detectors(sets, settings, seed, device)
+        return cls(str(name), problems, scaled, indices, splits, units, bank)
+
+    @property
+    def detectors(self) -> list[MAETAD]:
+        """Each problem's detector. They take samples in game units."""
+        return [MAETAD.from_bank(self.bank, k) for k in range(len(self.problems))]
+
+    def with_rules(self, **rules: Any) -> "Scenario":
+        """Return the scenario with these fields of `Rules` changed."""
+        checks.known_keywords(rules, asdict(self.rules))
+        return replace(self, rules=replace(self.rules, **rules))
+
+    def rows(self, split: str) -> np.ndarray:
+        """Return the indices of a split's samples."""
+        return np.flatnonzero(self.splits == SPLITS.index(checks.choice("split", split, SPLITS)))
+
+    def pictures(self, values: np.ndarray, sample_ids: np.ndarray | None = None) -> np.ndarray:
+        """Draw [n, L, d] values as uint8 [n, H, W, 3], each position a cell of `grid`.
+
+        `sample_ids` [n] is given where the values are pieces of those samples.
+        """
+        rows, columns = self.grid
+        cell = _near_square(values.shape[-1])
+        grey = values.reshape(-1, rows, columns, *cell).swapaxes(2, 3)
+        grey = grey.reshape(len(values), rows * cell[0], columns * cell[1], 1)
+        return (255 * grey.clip(0, 1)).astype(np.uint8).repeat(3, axis=-1)
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        """The rows and columns that positions fill in a picture, row by row."""
+        return _near_square(self.samples.shape[1])
+
+    def save(self, path: storage.PathLike) -> None:
+        """Write the scenario to the folder `path`, replacing any scenario there atomically."""
+        description = {
+            "name": self.name,
+            "problems": self.problems,
+            "detector": asdict(self.bank.settings),
+            "rules": asdict(self.rules),
+        }
+        arrays = {
+            "samples": self.samples,
+            "labels": self.labels,
+            "splits": self.splits,
+            "offset": self.units.offset,
+            "scale": self.units.scale,
+            **{f"detector.{name}": weight for name, weight in self.bank.weights.items()},
+        }
+        storage.save_folder(path, "scenario", FORMAT_VERSION, description, arrays)
+
+    @classmethod
+    def load(cls, path: storage.PathLike) -> "Scenario":
+        description, arrays = storage.load_folder(path, "scenario", FORMAT_VERSION)
+        weights = {name.removeprefix("detector."): array for name, array in arrays.items()}
+        try:
+            return cls(
+                description["name"],
+                tuple(description["problems"]),
+                arrays["samples"],
+                arrays["labels"],
+                arrays["splits"],
+                Units(arrays["offset"], arrays["scale"]),
+                DetectorBank.from_weights(DetectorSettings(**description["detector"]), weights),
+                Rules(**description["rules"]),
+            )
+        except (KeyError, TypeError, ValueError) as error:
+            raise ValueError(f"{path} is damaged: {error!r}") from error
+
+
+def draw_splits(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Give each sample an index in `SPLITS`, so that every label is in every split."""
+    splits = np.zeros(len(labels), np.int64)
+    for label in np.unique(labels):
+        rows = rng.permutation(np.flatnonzero(labels == label))
+        val, test = (max(1, round(share * len(rows))) for share in (_VAL_SHARE, _TEST_SHARE))
+        splits[rows[:val]] = SPLITS.index("val")
+        splits[rows[val : val + test]] = SPLITS.index("test")
+    return splits
+
+
+def _index_labels(labels: ArrayLike, count: int) -> tuple[tuple[str, ...], np.ndarray]:
+    """Return the sorted names of the labels, and each sample's index among them."""
+    values = np.asarray(labels, dtype=object)
+    if values.shape != (count,):
+        raise ValueError(f"labels must have shape [{count}], not {list(values.shape)}")
+    for row, value in enumerate(values):
+        if value is None or value != value:
+            raise ValueError(f"labels[{row}] is {value}: every sample needs a label")
+    try:
+        names, indices, counts = np.unique(values, return_inverse=True, return_counts=True)
+    except TypeError as error:
+        raise ValueError(f"labels must be all numbers or all text: {error}") from error
+    if len(names) < 2:
+        raise ValueError(f"labels hold one class, {names[0]!r}: the game needs at least two")
+    if counts.min() < len(SPLITS):
+        raise ValueError(
+            f"class {names[counts.argmin()]!r} has {counts.min()} samples: each needs at least "
+            f"{len(SPLITS)}, one for each split"
+        )
+    return tuple(map(str, names)), indices.astype(np.int64)
+
+
+def _near_square(count: int) -> tuple[int, int]:
+    rows = max(rows for rows in range(1, isqrt(count) + 1) if count % rows == 0)
+    return rows, count // rows

@@ -1,0 +1,118 @@
+"""Atomic writes, and the folder format of saved scenarios and policies.
+
+A saved item is `<kind>.json` beside `<kind>-<checksum>.safetensors`. The arrays are written first,
+under their new name, so replacing the JSON file switches from the old item to the new in one step.
+"""
+
+import hashlib
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+@contextmanager
+def atomic_path(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch path with the same suffix, which replaces `path` if the block succeeds."""
+    target = Path(path)
+    if target.is_dir():
+        raise IsADirectoryError(f"{target} is a folder; name a file")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = target.with_name(f".partial-{uuid.uuid4().hex}{target.suffix}")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_bytes(path: PathLike, content: bytes) -> None:
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(content)
+
+
+def write_json(path: PathLike, content: object, indent: int | None = 1) -> None:
+    write_bytes(path, (json.dumps(content, indent=indent, allow_nan=False) + "\n").encode())
+
+
+def read_json(path: PathLike) -> Any:
+    try:
+        return json.loads(Path(path).read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path} is damaged: it is not valid JSON ({error})") from error
+
+
+def save_folder(
+    folder: PathLike,
+    kind: str,
+    version: int,
+    description: Mapping[str, Any],
+    arrays: Mapping[str, np.ndarray],
+) -> None:
+    folder = Path(folder)
+    payload = safetensors.numpy.save({name: np.asarray(a, order="C") for name, a in arrays.items()})
+    manifest = json.loads(json.dumps({"format_version": version, **description}))
+    checksum = _checksum(manifest, payload)
+    arrays_path = _arrays_path(folder, kind, checksum)
+    write_bytes(arrays_path, payload)
+    write_json(folder / f"{kind}.json", {**manifest, "checksum": checksum})
+    for path in folder.iterdir():
+        if path != arrays_path and re.fullmatch(rf"{kind}-[0-9a-f]{{16}}\.safetensors", path.name):
+            path.unlink()
+
+
+def load_folder(
+    folder: PathLike, kind: str, newest_version: int
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """Return the description, with its `format_version`, and the arrays."""
+    folder = Path(folder)
+    manifest_path = folder / f"{kind}.json"
+    if not manifest_path.is_file():
+        raise FileNotFoundError(f"{folder} is not a saved {kind}: it has no {manifest_path.name}")
+    manifest = read_json(manifest_path)
+    if not isinstance(manifest, dict) or not isinstance(manifest.get("format_version"), int):
+        raise ValueError(f"{manifest_path} is damaged: it has no format_version")
+    if manifest["format_version"] > newest_version:
+        raise ValueError(
+            f"{manifest_path} has format version {manifest['format_version']}, and this release "
+            f"reads up to version {newest_version}: upgrade maetad_env"
+        )
+    checksum = str(manifest.pop("checksum", ""))
+    if not re.fullmatch("[0-9a-f]{64}", checksum):
+        raise ValueError(f"{manifest_path} is damaged: it has no checksum")
+    arrays_path = _arrays_path(folder, kind, checksum)
+    if not arrays_path.is_file():
+        raise ValueError(f"{folder} is damaged: {arrays_path.name} is missing")
+    payload = arrays_path.read_bytes()
+    try:
+        arrays = safetensors.numpy.load(payload)
+    except SafetensorError as error:
+        raise ValueError(f"{arrays_path} is damaged: {error}") from error
+    if _checksum(manifest, payload) != checksum:
+        raise ValueError(
+            f"{folder} is damaged: {manifest_path.name} or {arrays_path.name} was changed "
+            "after it was saved"
+        )
+    return manifest, arrays
+
+
+def _checksum(manifest: Mapping[str, Any], payload: bytes) -> str:
+    digest = hashlib.sha256(json.dumps(manifest, sort_keys=True).encode())
+    digest.update(payload)
+    return digest.hexdigest()
+
+
+def _arrays_path(folder: Path, kind: str, checksum: str) -> Path:
+    return folder / f"{kind}-{checksum[:16]}.safetensors"
