@@ -1,1 +1,7 @@
 """Policies, training, evaluation and the command line for maetad_env."""
+
+from maetad_baselines.evaluation.comparison import Comparison, compare
+from maetad_baselines.policies.base import Policy
+from maetad_baselines.policies.registry import policy
+
+__all__ = ["Comparison", "Policy", "compare", "policy"]

@@ -1,0 +1,1 @@
+"""Rebuild a published table and its plots."""

@@ -1,0 +1,1 @@
+"""Playing policies on the same episodes, and comparing the results."""

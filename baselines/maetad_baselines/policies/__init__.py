@@ -1,0 +1,1 @@
+"""Policies, and finding one by name or path."""

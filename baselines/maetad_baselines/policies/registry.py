@@ -1,0 +1,72 @@
+"""Finding a policy by name, by path or as `module:attribute`."""
+
+import os
+import re
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from maetad_baselines.policies.base import Policy
+from maetad_baselines.policies.best_response import (
+    BestResponse,
+    InertialBestResponse,
+    SequentialBestResponse,
+)
+from maetad_baselines.policies.controls import Probe, Random, Truth
+from maetad_baselines.policies.dynamics import DYNAMICS
+from maetad_env import checks
+
+SCRIPTED: dict[str, type[Policy]] = {
+    "random": Random,
+    "truth": Truth,
+    "probe": Probe,
+    "best-response": BestResponse,
+    "best-response-inertia": InertialBestResponse,
+    "best-response-sequential": SequentialBestResponse,
+    **DYNAMICS,
+}
+LEARNED = ("classifier", "ppo", "dqn", "mappo")
+SHIPPED = Path(__file__).parents[1] / "shipped"
+
+
+def policy(source: Any, seed: int = 0) -> Policy:
+    """Return the policy that `source` stands for.
+
+    It is a name, the folder of a trained policy, a policy, a class or function that makes one from
+    a seed, or `module:attribute` naming either of the last two.
+    """
+    seed = checks.whole_number("seed", seed, 0)
+    source = locate(source)
+    if isinstance(source, str) and source in SCRIPTED:
+        return SCRIPTED[source](seed)
+    if isinstance(source, str | os.PathLike):
+        from maetad_baselines.policies.learned import LearnedPolicy, ShippedPolicy
+
+        if source in LEARNED:
+            return ShippedPolicy(str(source), SHIPPED)
+        return LearnedPolicy.load(source)
+    made = source(seed) if is_factory(source) else source
+    if not (callable(getattr(made, "act", None)) and callable(getattr(made, "reset", None))):
+        raise TypeError(f"{made!r} is not a policy: it needs reset() and act(env, observations)")
+    return made
+
+
+def locate(source: Any) -> Any:
+    """Import a `module:attribute`, and refuse a name or path that leads nowhere."""
+    if not isinstance(source, str | os.PathLike):
+        return source
+    if source in SCRIPTED or source in LEARNED or Path(source).exists():
+        return source
+    if isinstance(source, str) and re.fullmatch(r"[\w.]+:[\w.]+", source):
+        try:
+            return resolve_name(source)
+        except (ImportError, AttributeError) as error:
+            raise ValueError(f"cannot import policy {source!r}: {error}") from error
+    raise ValueError(
+        f"unknown policy {str(source)!r}; choose from {', '.join([*SCRIPTED, *LEARNED])}, "
+        "or give the folder of a trained policy or module:attribute"
+    )
+
+
+def is_factory(source: object) -> bool:
+    return isinstance(source, type) or (callable(source) and not hasattr(source, "act"))

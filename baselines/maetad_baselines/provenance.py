@@ -1,0 +1,34 @@
+"""What a result file records about how it was made."""
+
+import os
+import platform
+from dataclasses import fields
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from maetad_env import EnvSettings, Scenario
+from maetad_env.envs import ParallelMatchingEnv
+
+_PACKAGES = ("maetad_env", "numpy", "torch", "pettingzoo", "stable-baselines3", "scikit-learn")
+
+
+def versions() -> dict[str, str]:
+    return {
+        "environment": ParallelMatchingEnv.metadata["name"],
+        "python": platform.python_version(),
+        **{package: version(package) for package in _PACKAGES},
+    }
+
+
+def describe(settings: EnvSettings) -> dict[str, Any]:
+    """Return the settings that decide results, as JSON values."""
+    described = {
+        field.name: np.asarray(getattr(settings, field.name)).item()
+        for field in fields(settings)
+        if field.name not in ("scenario", "render_mode", "device")
+    }
+    scenario = settings.scenario
+    name = scenario.name if isinstance(scenario, Scenario) else os.fspath(scenario)
+    return {"scenario": name, **described}
