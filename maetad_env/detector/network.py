@@ -67,7 +67,8 @@ def forward(
     xp = namespace(x)
     tokens = _linear(x, weights["embed"])
     tokens += weights["embed_bias"]
-    tokens = at_least_(tokens, 0) * observed
+    # Bounded, so that one wild reading, such as a collision, cannot swamp the other positions.
+    tokens = xp.tanh(tokens) * observed
     state = weights["queries"]
     if settings.architecture == "plain":
         state = state + tokens

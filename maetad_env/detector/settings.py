@@ -26,13 +26,15 @@ class DetectorSettings:
     weight_decay: float = 0.1
     max_masked: float = 0.9
     """Each training sample hides a share of its positions, drawn from 0 up to this."""
-    noise: float = 0.6
+    noise: float = 0.25
     """Gaussian noise on training inputs, in standard deviations of the data."""
+    max_outliers: float = 0.25
+    """A share of each sample's positions, drawn from 0 up to this, gets seven times that noise."""
 
     def __post_init__(self) -> None:
         checks.choice("architecture", self.architecture, ARCHITECTURES)
         # Stored back as Python numbers, so that NumPy scalars can be saved as JSON.
         for name in ("width", "heads", "depth", "hidden", "steps", "batch_size"):
             object.__setattr__(self, name, checks.whole_number(name, getattr(self, name)))
-        for name in ("learning_rate", "weight_decay", "max_masked", "noise"):
+        for name in ("learning_rate", "weight_decay", "max_masked", "noise", "max_outliers"):
             object.__setattr__(self, name, checks.number(name, getattr(self, name)))

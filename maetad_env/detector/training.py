@@ -14,6 +14,7 @@ from maetad_env.detector.loss import hypersphere_loss
 from maetad_env.detector.settings import DetectorSettings
 
 _WARM_UP_SHARE = 0.05
+_OUTLIER_GAIN = 7
 
 
 @dataclass(frozen=True)
@@ -90,10 +91,8 @@ def train_detectors(
             target, known = samples[rows], observed[rows]
             masked_share = rng.uniform(0, settings.max_masked, (*rows.shape, 1))
             shown = known * to_device(rng.random(known.shape) >= masked_share, device)
-            noise = to_device(rng.standard_normal(target.shape, np.float32), device)
-            output = network.forward(
-                settings, weights, visible, target + settings.noise * noise, shown[..., None]
-            )
+            noise = to_device(_noise(settings, target.shape, rng), device)
+            output = network.forward(settings, weights, visible, target + noise, shown[..., None])
             errors = (output - target).square().sum(-1)
             loss = (hypersphere_loss(errors, labels[rows]) * known).sum() / settings.batch_size
             optimiser.zero_grad()
@@ -107,6 +106,16 @@ def train_detectors(
     return DetectorBank.from_weights(
         settings, network.in_units(trained, np.stack(centres)[:, None], scale)
     )
+
+
+def _noise(
+    settings: DetectorSettings, shape: tuple[int, ...], rng: np.random.Generator
+) -> np.ndarray:
+    """Heavy-tailed, so that the detector learns to discount readings that do not fit the rest."""
+    noise = settings.noise * rng.standard_normal(shape, np.float32)
+    outlier_share = rng.uniform(0, settings.max_outliers, (*shape[:2], 1))
+    noise[rng.random(shape[:3]) < outlier_share] *= _OUTLIER_GAIN
+    return noise
 
 
 def _learning_rate(settings: DetectorSettings, step: int) -> float:
