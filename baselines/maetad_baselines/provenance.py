@@ -1,5 +1,6 @@
 """What a result file records about how it was made."""
 
+import hashlib
 import os
 import platform
 from dataclasses import fields
@@ -32,3 +33,12 @@ def describe(settings: EnvSettings) -> dict[str, Any]:
     scenario = settings.scenario
     name = scenario.name if isinstance(scenario, Scenario) else os.fspath(scenario)
     return {"scenario": name, **described}
+
+
+def fingerprint(scenario: Scenario) -> str:
+    """Tells apart scenarios that share a name or a folder."""
+    digest = hashlib.sha256(repr(scenario.rules).encode())
+    weights = scenario.bank.weights
+    for array in (scenario.samples, scenario.splits, *(weights[name] for name in sorted(weights))):
+        digest.update(array.tobytes())
+    return digest.hexdigest()[:16]

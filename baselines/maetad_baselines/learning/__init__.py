@@ -1,0 +1,1 @@
+"""Training the learned baselines through the batched core."""
