@@ -8,6 +8,7 @@ from maetad_env.detector import MAETAD, DetectorSettings
 from maetad_env.envs import AECMatchingEnv, EnvSettings, ParallelMatchingEnv, VectorMatchingEnv
 from maetad_env.envs.face import NAME, VERSION
 from maetad_env.game import Game
+from maetad_env.grouping import NoSignalError, fit_by_game
 from maetad_env.scenarios import Scenario
 
 __all__ = [
@@ -15,8 +16,10 @@ __all__ = [
     "DetectorSettings",
     "EnvSettings",
     "Game",
+    "NoSignalError",
     "Scenario",
     "env",
+    "fit_by_game",
     "parallel_env",
     "vector_env",
 ]

@@ -89,11 +89,11 @@ def forward(
 def in_units(weights: Weights, centre: np.ndarray, scale: np.ndarray) -> dict[str, np.ndarray]:
     """Turn weights trained on `(x - centre) / scale` into weights that take and return x.
 
-    `centre` is [M, 1, L, d] and `scale` is [M, 1, 1, 1].
+    `centre` is [M, 1, L, d] and `scale` broadcasts to [M, 1, 1, d].
     """
     folded = {
         **weights,
-        "embed": weights["embed"] / scale[:, 0],
+        "embed": weights["embed"] / scale[:, 0].mT,
         "embed_bias": weights["embed_bias"] - _linear(centre / scale, weights["embed"]),
         "head": weights["head"] * scale[:, 0],
         "head_bias": weights["head_bias"] * scale + centre,

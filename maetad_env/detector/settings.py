@@ -10,7 +10,7 @@ ARCHITECTURES = ("blind-spot", "plain")
 @dataclass(frozen=True)
 class DetectorSettings:
     architecture: str = "blind-spot"
-    """`blind-spot` cannot copy its input. `plain` can, which breaks the game."""
+    """`blind-spot` cannot copy its input. `plain` can, and gets no noise: it breaks the game."""
     width: int = 16
     """Numbers per token."""
     heads: int = 2

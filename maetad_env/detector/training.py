@@ -112,6 +112,8 @@ def _noise(
     settings: DetectorSettings, shape: tuple[int, ...], rng: np.random.Generator
 ) -> np.ndarray:
     """Heavy-tailed, so that the detector learns to discount readings that do not fit the rest."""
+    if settings.architecture == "plain":
+        return np.zeros(shape, np.float32)
     noise = settings.noise * rng.standard_normal(shape, np.float32)
     outlier_share = rng.uniform(0, settings.max_outliers, (*shape[:2], 1))
     noise[rng.random(shape[:3]) < outlier_share] *= _OUTLIER_GAIN

@@ -7,8 +7,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
 
-from maetad_baselines.plotting import check_plot_path
 from maetad_env import EnvSettings
+from maetad_env.plotting import check_plot_path
 from maetad_env.scenarios import BUILT_IN
 
 
@@ -55,6 +55,12 @@ def env_settings(args: Namespace) -> dict[str, Any]:
     """The keywords for `parallel_env` that `add_env_arguments` collected."""
     names = ("scenario", "agents_per_problem", "utility", "merge", "max_cycles", "split")
     return {name: getattr(args, name) for name in names if name in args}
+
+
+def add_cluster_arguments(parser: ArgumentParser) -> None:
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--workers", type=int, help="local Dask workers (default: one per core)")
+    where.add_argument("--scheduler", metavar="ADDRESS", help="a running Dask scheduler")
 
 
 def plot_path(text: str) -> Path:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from maetad_baselines.policies.base import Policy, PublicView, is_informed
+from maetad_baselines.policies.base import Policy, shown_to
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Player:
     def __init__(self, policy: Policy, env: Any) -> None:
         self.policy = policy
         self.env = env
-        self._shown = env if is_informed(policy) else PublicView(env)
+        self._shown = shown_to(policy, env)
 
     def play(
         self,

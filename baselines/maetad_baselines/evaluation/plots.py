@@ -7,7 +7,7 @@ import numpy as np
 
 from maetad_baselines.evaluation import statistics
 from maetad_baselines.evaluation.comparison import REFERENCES, Comparison
-from maetad_baselines.plotting import figure
+from maetad_env.plotting import figure
 from maetad_env.storage import PathLike
 
 _LINE = "best-response"

@@ -79,7 +79,8 @@ class ScorerActorCritic(ActorCriticPolicy):
         self, *args: Any, blueprint: Blueprint, state_layout: Layout | None = None, **kwargs: Any
     ) -> None:
         self._parts = blueprint, state_layout
-        super().__init__(*args, **(kwargs | {"ortho_init": False}))
+        kwargs["ortho_init"] = False
+        super().__init__(*args, **kwargs)
         # The scores are the logits. A layer on top would tell the aggregators apart.
         self.action_net = nn.Identity()
 

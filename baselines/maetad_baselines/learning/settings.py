@@ -6,6 +6,14 @@ from typing import Any
 from maetad_baselines.policies.registry import LEARNED
 from maetad_env import checks
 
+BUDGETS = {
+    "digits": 100_000,
+    "lookalike": 400_000,
+    "shuffled": 200_000,
+    "stream": 100_000,
+    "large": 40_000,
+}
+
 
 @dataclass(frozen=True)
 class TrainSettings:
@@ -13,7 +21,8 @@ class TrainSettings:
     """`ppo`, `dqn`, `mappo` or `classifier`."""
     seed: int = 0
     steps: int = 100_000
-    """The budget in environment steps. In one step, all agents of one copy act."""
+    """The budget in environment steps, in each of which all agents of one copy act. Unless it is
+    given, a built-in scenario has its own, in `BUDGETS`."""
     per_agent: bool = False
     """One network per agent in place of a shared one, for `ppo` and `dqn`."""
     width: int = 128
@@ -48,6 +57,10 @@ class TrainSettings:
             object.__setattr__(self, name, value)
         if self.per_agent and self.algorithm not in ("ppo", "dqn"):
             raise ValueError(f"per_agent is for ppo and dqn, not {self.algorithm}")
+
+    @classmethod
+    def for_scenario(cls, scenario: str, steps: int | None = None, **given: Any) -> "TrainSettings":
+        return cls(steps=BUDGETS.get(scenario, cls.steps) if steps is None else steps, **given)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -32,11 +32,12 @@ def train(
     learning = [field.name for field in fields(TrainSettings)]
     playing = [f.name for f in fields(EnvSettings) if f.name not in ("split", "render_mode")]
     checks.known_keywords(options, learning + playing)
-    settings = TrainSettings(algorithm, **{k: v for k, v in options.items() if k in learning})
     env_settings = {name: value for name, value in options.items() if name in playing}
     device = check_device(device)
     validation = Validation(**env_settings)
     env = validation.env
+    given = {name: value for name, value in options.items() if name in learning}
+    settings = TrainSettings.for_scenario(env.scenario.name, algorithm=algorithm, **given)
     env_settings["scenario"] = env.scenario
     described = provenance.describe(env.settings) | {
         "split": "train",

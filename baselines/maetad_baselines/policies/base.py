@@ -63,6 +63,11 @@ def is_informed(policy: object) -> bool:
     return bool(getattr(policy, "informed", False))
 
 
+def shown_to(policy: object, env: Any) -> Any:
+    """What a policy may be handed as its `env`."""
+    return env if is_informed(policy) else PublicView(env)
+
+
 def stack(env: Any, observations: Observations) -> np.ndarray:
     """[N, O], in the order of `possible_agents`."""
     return np.array([observations[agent] for agent in env.possible_agents])

@@ -10,7 +10,7 @@ Layout = Mapping[str, slice]
 
 # Utilities are compared on a scale that is logarithmic above this size.
 _SMALL_UTILITY = 0.05
-_CONTEXT = 4
+_CONTEXT = 8
 
 
 def mlp(*sizes: int) -> nn.Sequential:
@@ -33,8 +33,10 @@ class PieceReader(nn.Module):
         self.layers = mlp(inputs, width, width // 2, outputs)
 
     def piece(self, observations: torch.Tensor) -> torch.Tensor:
-        parts = [observations[:, self.layout[name]] for name in ("data", "positions")]
-        return torch.cat(parts, -1)
+        """The input, roughly centred: a blank reading is then -1, and a missing one 0."""
+        data, positions = (observations[:, self.layout[name]] for name in ("data", "positions"))
+        held = nn.functional.interpolate(positions[:, None], data.shape[1])[:, 0]
+        return torch.cat([3 * data - held, positions - 0.25], -1)
 
     def forward(self, observations: torch.Tensor) -> torch.Tensor:
         return self.layers(self.piece(observations))
@@ -56,6 +58,7 @@ class Scorer(nn.Module):
         self.each = nn.Linear(6, hidden)
         self.shared = nn.Linear(_CONTEXT + 4, hidden)
         self.mix = nn.Linear(hidden, hidden)
+        self.compare = nn.Linear(hidden, hidden, bias=False)
         self.score = nn.Linear(hidden, 1)
 
     def forward(self, observations: torch.Tensor) -> torch.Tensor:
@@ -77,7 +80,7 @@ class Scorer(nn.Module):
         current = [(part * connection).sum(-1, keepdim=True) for part in (level, belief)]
         shared = torch.cat([context, best, tried.mean(-1, keepdim=True), *current], -1)
         hidden = (self.each(each) + self.shared(shared)[:, None]).relu()
-        hidden = self.mix(hidden).relu()
+        hidden = (self.mix(hidden) + self.compare(hidden.mean(1, keepdim=True))).relu()
         return self.score(hidden)[..., 0], hidden.mean(1)
 
 

@@ -1,6 +1,6 @@
 """Train a baseline. A second call with the same settings resumes it."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, Namespace
 from dataclasses import fields
 from pathlib import Path
 
@@ -20,22 +20,25 @@ def add_arguments(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("learning (see docs/baselines.md)")
     for field in _TUNABLE:
         flag = f"--{field.name.replace('_', '-')}"
-        kind = type(field.default)
-        group.add_argument(flag, type=kind, default=field.default, help="default: %(default)s")
+        default = "set by the scenario" if field.name == "steps" else field.default
+        group.add_argument(
+            flag, type=type(field.default), default=SUPPRESS, help=f"default: {default}"
+        )
     add_env_arguments(parser, split=None)
 
 
 def run(args: Namespace) -> Report:
     from maetad_baselines.learning.training import train
 
-    out = args.out or Path("runs", f"{Path(args.scenario).name}-{args.algorithm}-{args.seed}")
+    seed = getattr(args, "seed", TrainSettings.seed)
+    out = args.out or Path("runs", f"{Path(args.scenario).name}-{args.algorithm}-{seed}")
     policy = train(
         args.algorithm,
         out=out,
         device=args.device,
         progress=True,
         per_agent=args.per_agent,
-        **{field.name: getattr(args, field.name) for field in _TUNABLE},
+        **{field.name: getattr(args, field.name) for field in _TUNABLE if field.name in args},
         **env_settings(args),
     )
     parts: list[Table | str] = []

@@ -1,0 +1,1 @@
+"""Grids of runs behind the published tables."""

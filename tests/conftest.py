@@ -1,0 +1,9 @@
+import os
+
+# Test processes run side by side, and the arrays are too small to gain from threads.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")

@@ -1,0 +1,45 @@
+import re
+from importlib.util import find_spec
+
+import pytest
+from gymnasium.utils.env_checker import check_env
+from stable_baselines3.common.env_checker import check_env as check_env_for_sb3
+
+from maetad_baselines.single_agent import SingleAgentEnv
+from support import ROOT, python
+
+
+@pytest.mark.parametrize(
+    ("example", "library", "output"),
+    [
+        ("quickstart", "numpy", r"1[12] of 12 agents"),
+        ("with_stable_baselines3", "stable_baselines3", r"test score: 0\.[6-9]"),
+        ("with_supersuit", "supersuit", r"observations: \(48, 184\)"),
+        ("with_pytorch", "torch", r"share matched: 0\.[7-9]"),
+        ("with_gymnasium", "gymnasium", r"return: -\d"),
+        ("with_torchrl", "torchrl", r"rewards: \(25, 12, 1\)"),
+        ("with_rllib", "ray", r"episode lengths: \[25, 25\]"),
+        ("with_benchmarl", "benchmarl", r"frames: 400"),
+    ],
+)
+def test_an_example_runs(example, library, output, tmp_path):
+    if find_spec(library) is None:
+        pytest.skip(f"{library} is not installed")
+    assert re.search(output, python(ROOT / "examples" / f"{example}.py", cwd=tmp_path))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("others", ["best-response-inertia", "random", "ppo"])
+def test_the_single_agent_view_passes_both_checkers(others):
+    check_env(SingleAgentEnv(others), skip_render_check=True)
+    check_env_for_sb3(SingleAgentEnv(others))
+
+
+def test_the_single_agent_plays_its_own_action_among_the_others():
+    view = SingleAgentEnv("truth", agent="agent_3")
+    view.reset(seed=0)
+    game = view.env.game
+    profile = game.truth.copy()
+    profile[3] = (profile[3] + 1) % 3
+    _, reward, _, _, info = view.step(profile[3])
+    assert reward == pytest.approx(game.utilities(profile)[3]) and not info["matched"]
