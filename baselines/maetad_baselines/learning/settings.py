@@ -7,10 +7,10 @@ from maetad_baselines.policies.registry import LEARNED
 from maetad_env import checks
 
 BUDGETS = {
-    "digits": 100_000,
+    "digits": 80_000,
     "lookalike": 400_000,
-    "shuffled": 200_000,
-    "stream": 100_000,
+    "shuffled": 300_000,
+    "stream": 60_000,
     "large": 40_000,
 }
 
@@ -27,17 +27,17 @@ class TrainSettings:
     """One network per agent in place of a shared one, for `ppo` and `dqn`."""
     width: int = 128
     """Units in the network's first layer."""
-    episode_steps: int = 8
+    episode_steps: int = 10
     """The length of training episodes. Short ones show more samples for the same budget."""
     agents_at_once: int = 768
     """The number of copies is chosen to hold about this many agents."""
     batch_size: int = 1024
-    epochs: int = 2
+    epochs: int = 1
     """How many times an agent's step is learned from, on average."""
     learning_rate: float = 0.004
     """At the start; it falls linearly to 0."""
-    gamma: float = 0.6
-    gae_lambda: float = 0.3
+    gamma: float = 0.75
+    gae_lambda: float = 0.4
     entropy: float = 0.02
     """PPO's entropy bonus at the start; it falls linearly to 0."""
     exploration: float = 0.3
