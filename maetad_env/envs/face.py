@@ -1,5 +1,6 @@
 """What the faces have in common."""
 
+import warnings
 from copy import deepcopy
 from typing import Any
 
@@ -51,10 +52,27 @@ class Face:
 
     def render(self) -> Any:
         """Draw the current profile: for a batch, in its first game."""
+        if self.render_mode is None:
+            warnings.warn("nothing to render: set a render_mode", stacklevel=2)
+            return None
+        # Imported here, so that training never loads Pillow.
+        from maetad_env.envs import rendering
+
+        core = self._core
+        frame = rendering.Frame(self.scenario, core.game(0), core.host_profile()[0], core.steps)
+        if self.render_mode == "ansi":
+            return rendering.draw_text(frame)
+        picture = rendering.draw_picture(frame)
+        if self.render_mode == "rgb_array":
+            return picture
+        rendering.show_in_window(picture, self.metadata["render_fps"])
         return None
 
     def close(self) -> None:
-        pass
+        if self.render_mode == "human":
+            from maetad_env.envs import rendering
+
+            rendering.close_window()
 
 
 class SingleGameFace(Face):

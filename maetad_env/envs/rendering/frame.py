@@ -1,0 +1,90 @@
+"""What a frame shows, whatever it is drawn on."""
+
+import numpy as np
+from PIL import Image
+
+from maetad_env.game import Game
+from maetad_env.scenarios import Scenario
+
+PANELS = ("input", "reconstruction", "error")
+
+_MISSING = np.array([196, 212, 234], np.uint8)
+_HEAT = np.array([[255, 250, 235], [253, 174, 84], [205, 35, 40], [90, 0, 30]])
+
+
+class Frame:
+    """One profile of one game. Its thumbnails are uint8 squares, of any side that is asked for."""
+
+    def __init__(self, scenario: Scenario, game: Game, profile: np.ndarray, step: int) -> None:
+        self._scenario = scenario
+        self._game = game
+        self.profile = profile
+        self.truth = game.truth
+        self.matched = profile == game.truth
+        self.names = [_printable(scenario.problems[problem]) for problem in game.problem_served]
+        inputs, observed = game.inputs(profile)
+        reconstructions = np.concatenate(
+            [game.reconstruct(k, inputs[[k]], observed[[k]]) for k in range(len(inputs))]
+        )
+        self._members = np.eye(len(inputs), dtype=bool)[profile].T
+        squares = ((reconstructions[profile] - game.data) ** 2).sum(-1) * game.positions
+        self.agent_errors = squares.sum(-1)
+        self._position_errors = self._members @ squares
+        self.aggregator_errors = self._position_errors.sum(-1)
+        self.title = (
+            f"step {step}    matched {self.matched.sum()} of {len(profile)}    "
+            f"welfare {-self.agent_errors.sum():.2f}"
+        )
+        self._pieces = scenario.pictures(game.data, game.sample_ids)
+        self._inputs = scenario.pictures(inputs)
+        self._reconstructions = scenario.pictures(reconstructions)
+
+    def pieces(self, side: int) -> np.ndarray:
+        """[N, side, side, 3]: what each agent holds."""
+        held = self._spread(self._game.positions, side)
+        return np.where(held, _resized(self._pieces, side), _MISSING)
+
+    def panels(self, side: int) -> np.ndarray:
+        """[M, 3, side, side, 3]: each aggregator's `PANELS`."""
+        positions = self._game.positions
+        readings = self._members.astype(int) @ positions
+        observed = self._spread(readings > 0, side)
+        inputs = _resized(self._inputs, side)
+        # A reading that collides with no other is its piece, which a photograph shows exactly.
+        alone = self._spread(positions & (readings[self.profile] == 1), side)
+        for k, piece, where in zip(self.profile, self.pieces(side), alone, strict=True):
+            np.copyto(inputs[k], piece, where=where)
+        panels = (
+            np.where(observed, inputs, _MISSING),
+            _resized(self._reconstructions, side),
+            np.where(observed, self._heat(side), _MISSING),
+        )
+        return np.stack(panels, axis=1)
+
+    def _heat(self, side: int) -> np.ndarray:
+        """Colour the errors on a scale that depends on the readings, and not on the profile."""
+        readings = self._game.data[self._game.positions]
+        spread = readings.var(0).sum() if len(readings) else 0
+        level = self._spread(self._position_errors / (3 * spread or 1), side)
+        stops = np.linspace(0, 1, len(_HEAT))
+        channels = [np.interp(level, stops, channel) for channel in _HEAT.T]
+        return np.concatenate(channels, -1).astype(np.uint8)
+
+    def _spread(self, values: np.ndarray, side: int) -> np.ndarray:
+        """[n, L] to [n, side, side, 1]: each position's value, over the pixels of its cell."""
+        rows, columns = self._scenario.grid
+        centres = (np.arange(side) + 0.5) / side
+        cell = (centres * rows).astype(int)[:, None] * columns + (centres * columns).astype(int)
+        return values[:, cell, None]
+
+
+def _resized(pictures: np.ndarray, side: int) -> np.ndarray:
+    # A box filter averages a photograph down, and keeps a small picture's pixels sharp.
+    return np.stack(
+        [Image.fromarray(each).resize((side, side), Image.Resampling.BOX) for each in pictures]
+    )
+
+
+def _printable(name: str) -> str:
+    """A problem's name is the user's text: it must not steer a terminal or break a line."""
+    return "".join(letter if letter.isprintable() else "?" for letter in name)

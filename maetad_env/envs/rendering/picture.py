@@ -1,0 +1,114 @@
+"""A frame as a picture: agents on top, aggregators below, and a wire for each connection."""
+
+from functools import cache
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from maetad_env.envs.rendering.frame import PANELS, Frame
+from maetad_env.envs.rendering.layout import GAP, LABEL, MARGIN, PANEL, PIECE, Layout
+
+_INK, _FAINT, _MISROUTED = "#1c2430", "#5a6575", "#e0282e"
+# No red among them: that marks a misrouted agent.
+_TEAM_COLOURS = (
+    "#1f77b4", "#2a9442", "#8455bd", "#c98a00", "#11969f",
+    "#8c564b", "#c5509f", "#55606e", "#7f8c12", "#2b3a9c",
+)  # fmt: skip
+_SMOOTHING = 3
+
+
+def draw_picture(frame: Frame) -> np.ndarray:
+    """Return uint8 [H, W, 3]. Every frame of an environment has the same size."""
+    layout = Layout(frame.truth, len(frame.names))
+    image = Image.new("RGB", (layout.width, layout.height), "white")
+    _draw_header(image, frame)
+    _draw_wires(image, frame, layout)
+    _draw_agents(image, frame, layout)
+    _draw_aggregators(image, frame, layout)
+    return np.array(image)
+
+
+def _draw_header(image: Image.Image, frame: Frame) -> None:
+    draw = ImageDraw.Draw(image)
+    middle, right = MARGIN + 8, image.width - 2 * MARGIN
+    draw.text((2 * MARGIN, middle), frame.title, _INK, _font(19), anchor="lm")
+    draw.text((right, middle), "misrouted agent", _FAINT, _font(14), anchor="rm")
+    draw.line((right - 140, middle, right - 112, middle), _MISROUTED, 3)
+
+
+def _draw_wires(image: Image.Image, frame: Frame, layout: Layout) -> None:
+    height = layout.card_top - layout.wires_top
+    # Pillow does not smooth lines, so they are drawn large and scaled down.
+    band = Image.new("RGB", (layout.width * _SMOOTHING, height * _SMOOTHING), "white")
+    draw = ImageDraw.Draw(band)
+    along = np.linspace(0, 1, 32)
+    eased = along * along * (3 - 2 * along)
+    sockets = _sockets(frame, layout)
+    for agent in np.argsort(~frame.matched, kind="stable"):
+        x = layout.agent_x[agent] + (sockets[agent] - layout.agent_x[agent]) * eased
+        points = np.column_stack([x + 0.5, height * along]) * _SMOOTHING
+        draw.line(points.ravel().tolist(), _wire_colour(frame, agent), 2 * _SMOOTHING + 1, "curve")
+    image.paste(band.reduce(_SMOOTHING), (0, layout.wires_top))
+
+
+def _sockets(frame: Frame, layout: Layout) -> np.ndarray:
+    """[N]: where each wire meets its card. Wires to one card keep their order, so none cross."""
+    sockets = np.empty(len(frame.profile))
+    for k, centre in enumerate(layout.column_x):
+        agents = np.flatnonzero(frame.profile == k)
+        pitch = min(2 * GAP, layout.card_width / (len(agents) + 1))
+        offsets = pitch * (np.arange(len(agents)) - (len(agents) - 1) / 2)
+        sockets[agents[layout.agent_x[agents].argsort()]] = centre + offsets
+    return sockets
+
+
+def _draw_agents(image: Image.Image, frame: Frame, layout: Layout) -> None:
+    draw = ImageDraw.Draw(image)
+    for agent, piece in enumerate(frame.pieces(PIECE)):
+        x, top = int(layout.agent_x[agent]), int(layout.agent_top[agent])
+        left = x - PIECE // 2
+        draw.line((x, top + PIECE, x, layout.wires_top), _wire_colour(frame, agent), 3)
+        border = left - 3, top - 3, left + PIECE + 2, top + PIECE + 2
+        draw.rectangle(border, _team_colour(frame.truth[agent]))
+        image.paste(Image.fromarray(piece), (left, top))
+        colour = _FAINT if frame.matched[agent] else _MISROUTED
+        draw.text((x, top - 7), f"agent {agent}", colour, _font(13), anchor="ms")
+
+
+def _draw_aggregators(image: Image.Image, frame: Frame, layout: Layout) -> None:
+    draw = ImageDraw.Draw(image)
+    for k, panels in enumerate(frame.panels(PANEL)):
+        x, top, half = int(layout.column_x[k]), layout.card_top, layout.card_width // 2
+        colour = _team_colour(k)
+        draw.rounded_rectangle((x - half, top, x + half, layout.card_bottom), 6, None, colour, 2)
+        draw.rounded_rectangle((x - half, top, x + half, top + 2 * LABEL + 2), 6, colour)
+        for line, text in enumerate((f"aggregator {k}", f'trained on "{frame.names[k]}"')):
+            font = _font(15 - 2 * line)
+            fitted = _shortened(text, font, layout.card_width - GAP)
+            draw.text((x, top + 16 * (line + 1)), fitted, "white", font, anchor="ms")
+        captions = (*PANELS[:-1], f"error {frame.aggregator_errors[k]:.2f}")
+        for index, (panel, caption) in enumerate(zip(panels, captions, strict=True)):
+            left, panel_top = layout.panel_corner(k, index)
+            image.paste(Image.fromarray(panel), (left, panel_top))
+            below = left + PANEL // 2, panel_top + PANEL + 14
+            draw.text(below, caption, _INK, _font(13), anchor="ms")
+
+
+def _shortened(text: str, font: ImageFont.FreeTypeFont | ImageFont.ImageFont, width: int) -> str:
+    text = text[:width]
+    while font.getlength(text) > width:
+        text = text[:-4] + "..."
+    return text
+
+
+def _team_colour(aggregator: int) -> str:
+    return _TEAM_COLOURS[aggregator % len(_TEAM_COLOURS)]
+
+
+def _wire_colour(frame: Frame, agent: int) -> str:
+    return _team_colour(frame.truth[agent]) if frame.matched[agent] else _MISROUTED
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(size)
