@@ -1,0 +1,59 @@
+"""Pure equilibria: the profiles in which no agent gains by moving alone."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from maetad_env import checks
+from maetad_env.analysis import limits
+from maetad_env.analysis.groups import GroupTable
+from maetad_env.analysis.normal_form import NormalForm, profiles_at
+from maetad_env.analysis.payoff_game import GameLike, PayoffGame, as_game
+from maetad_env.game import TOLERANCE
+
+_BLOCK_NUMBERS = 2**18
+
+
+def pure_equilibria(game: GameLike, epsilon: float = 0.0) -> np.ndarray:
+    """Return [count, N], in lexicographic order: no agent gains more than `epsilon` in these."""
+    game = as_game(game)
+    epsilon = checks.number("epsilon", epsilon, 0, math.inf)
+    if isinstance(game, PayoffGame):
+        return np.argwhere(NormalForm.of(game).is_equilibrium(epsilon))
+    limits.check_profiles(game)
+    table = GroupTable(game)
+    found, count = [], 0
+    for first, groups in _blocks(table):
+        found.append(first + _sieve(table, groups, epsilon))
+        count += len(found[-1])
+        limits.check_equilibria(count)
+    return profiles_at(np.concatenate(found), (game.n_aggregators,) * game.n_agents)
+
+
+def _blocks(table: GroupTable) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield every profile as [M, P] groups, in blocks, each with the number of its first."""
+    agents = range(table.game.n_agents)
+    in_block = max(1, int(math.log(_BLOCK_NUMBERS, table.game.n_aggregators)) - 1)
+    last = table.groups_of(agents[-in_block:])
+    for index, leading in enumerate(table.groups_of(agents[:-in_block]).T):
+        yield index * last.shape[1], last + leading[:, None]
+
+
+def _sieve(table: GroupTable, groups: np.ndarray, epsilon: float) -> np.ndarray:
+    """Return which of the profiles are equilibria.
+
+    Each agent in turn strikes out those that it would surely leave, so the later ones see few. A
+    profile's own tolerance is known only once all agents have seen it.
+    """
+    kept = np.arange(groups.shape[1])
+    largest_gain, size = np.zeros((2, len(kept)))
+    for agent in range(table.game.n_agents):
+        paid = table.deviations(agent, groups)
+        gain = paid.max(0) - (paid * (groups >> agent & 1)).sum(0)
+        largest_gain = np.maximum(largest_gain, gain)
+        size += np.abs(paid).mean(0) / table.game.n_agents
+        stays = np.flatnonzero(gain <= epsilon + TOLERANCE * table.utility_bound)
+        kept, groups = kept[stays], groups[:, stays]
+        largest_gain, size = largest_gain[stays], size[stays]
+    return kept[largest_gain <= epsilon + TOLERANCE * size]

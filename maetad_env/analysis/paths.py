@@ -1,0 +1,90 @@
+"""Where improvement leads, from every profile.
+
+An *improvement path* moves one agent at a time, each to an aggregator that pays it more.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from maetad_env.analysis.normal_form import NormalForm, profiles_at
+
+
+@dataclass(frozen=True, eq=False)
+class ImprovementPaths:
+    cycle: np.ndarray | None
+    """[length, N]: a path whose last profile leads back to its first, if there is one."""
+    reaching_share: float
+    """The share of profiles from which some path reaches an equilibrium."""
+
+
+@dataclass(frozen=True, eq=False)
+class SimultaneousPlay:
+    """What Algorithm 1 does."""
+
+    cycle: np.ndarray | None
+    """[length, N]: a cycle that it falls into from some start, if there is one."""
+    settling_share: float
+    """The share of starting profiles from which it reaches an equilibrium."""
+
+
+def improvement_paths(form: NormalForm) -> ImprovementPaths:
+    graph = _improvement_graph(form)
+    equilibria = np.flatnonzero(np.diff(graph.indptr) == 0)
+    count, components = csgraph.connected_components(graph, connection="strong")
+    if count == form.welfare.size:
+        return ImprovementPaths(None, 1.0)
+    backwards = graph.T.tocsr()
+    # The shortest cycle through one profile of the smallest knot makes a short witness.
+    sizes = np.bincount(components)[components]
+    start = int(np.where(sizes > 1, sizes, np.inf).argmin())
+    nearest_first, towards_start = csgraph.breadth_first_order(backwards, start)
+    moves = graph.indices[graph.indptr[start] : graph.indptr[start + 1]]
+    towards_start[start] = nearest_first[np.isin(nearest_first, moves).argmax()]
+    cycle = profiles_at(_loop(towards_start, start), form.welfare.shape)
+    if not len(equilibria):
+        return ImprovementPaths(cycle, 0.0)
+    distances = csgraph.dijkstra(backwards, indices=equilibria, min_only=True)
+    return ImprovementPaths(cycle, float(np.isfinite(distances).mean()))
+
+
+def simultaneous_play(form: NormalForm) -> SimultaneousPlay:
+    shape = form.welfare.shape
+    following = np.zeros(shape, np.int64)
+    for agent, here in enumerate(np.indices(shape, sparse=True)):
+        best = form.payoffs[agent].argmax(agent, keepdims=True)
+        following = following * shape[0] + np.where(form.gains(agent) > form.tolerances, best, here)
+    following = following.ravel()
+    # Squaring the map doubles the steps, until they outnumber the profiles.
+    ends = following
+    for _ in range(following.size.bit_length()):
+        ends = ends[ends]
+    settles = following[ends] == ends
+    if settles.all():
+        return SimultaneousPlay(None, 1.0)
+    start = int(ends[settles.argmin()])
+    return SimultaneousPlay(profiles_at(_loop(following, start), shape), float(settles.mean()))
+
+
+def _improvement_graph(form: NormalForm) -> sparse.csr_array:
+    """An edge for each move that gains more than the tolerance."""
+    shape, count = form.welfare.shape, form.welfare.size
+    numbers = np.arange(count, dtype=np.int32).reshape(shape)
+    sources, targets = [], []
+    for agent, paid in enumerate(form.payoffs):
+        to_beat = paid + form.tolerances
+        for shift in range(1, shape[0]):
+            moves = np.flatnonzero(np.roll(paid, shift, agent) > to_beat)
+            sources.append(moves.astype(np.int32))
+            targets.append(np.roll(numbers, shift, agent).ravel()[moves])
+    edges = np.concatenate(sources), np.concatenate(targets)
+    return sparse.csr_array((np.ones(len(edges[0])), edges), shape=(count, count))
+
+
+def _loop(following: np.ndarray, start: int) -> list[int]:
+    loop = [start]
+    while following[loop[-1]] != start:
+        loop.append(int(following[loop[-1]]))
+    return loop

@@ -1,0 +1,113 @@
+"""Everything that can be said exactly about convergence in one game."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from maetad_env.analysis import conditions, paths
+from maetad_env.analysis.conditions import Influence, Separation
+from maetad_env.analysis.normal_form import NormalForm, profiles_at
+from maetad_env.analysis.payoff_game import GameLike
+from maetad_env.analysis.potential import FourCycle, Projection, project, worst_four_cycle
+from maetad_env.analysis.summary import Facts, describe
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PotentialReport:
+    """The last three fields need detectors and a true matching: a payoff array has None there."""
+
+    four_cycle: FourCycle | None
+    """The one with the largest gain, if that disproves an exact potential."""
+    projection: Projection
+    improvement: paths.ImprovementPaths
+    algorithm_1: paths.SimultaneousPlay
+    equilibria: np.ndarray
+    """[count, N]."""
+    equilibrium_welfare: np.ndarray
+    """[count]."""
+    optimum: np.ndarray
+    """[N]: a profile with the highest welfare."""
+    optimal_welfare: float
+    truth_is_equilibrium: bool | None
+    influence: Influence | None
+    separation: Separation | None
+
+    @property
+    def is_exact(self) -> bool:
+        return self.four_cycle is None
+
+    @property
+    def potential(self) -> np.ndarray | None:
+        """[M, ..., M], with mean 0, in an exact potential game."""
+        return self.projection.potential if self.is_exact else None
+
+    @property
+    def has_improvement_cycle(self) -> bool:
+        return self.improvement.cycle is not None
+
+    @property
+    def is_weakly_acyclic(self) -> bool:
+        """Whether an improvement path leads to an equilibrium from every profile."""
+        return self.improvement.reaching_share == 1
+
+    @property
+    def price_of_anarchy(self) -> float | None:
+        """The worst equilibrium's cost, -W, over the least cost."""
+        return self._price(self.equilibrium_welfare.min(initial=np.inf))
+
+    @property
+    def price_of_stability(self) -> float | None:
+        """The best equilibrium's cost, -W, over the least cost."""
+        return self._price(self.equilibrium_welfare.max(initial=-np.inf))
+
+    def facts(self) -> Facts:
+        """Return the report's single numbers and verdicts, as JSON values."""
+        influence, separation = self.influence, self.separation
+        return {
+            "exact potential game": self.is_exact,
+            "largest four-cycle gain": self.four_cycle.gain if self.four_cycle else 0.0,
+            "distance from a potential game": self.projection.distance,
+            "largest mismatch of a move": self.projection.largest_mismatch,
+            "improvement paths can cycle": self.has_improvement_cycle,
+            "every profile can reach an equilibrium": self.is_weakly_acyclic,
+            "Algorithm 1 can cycle": self.algorithm_1.cycle is not None,
+            "share of starts where Algorithm 1 settles": self.algorithm_1.settling_share,
+            "has a pure equilibrium": len(self.equilibria) > 0,
+            "pure equilibria": len(self.equilibria),
+            "optimal welfare": self.optimal_welfare,
+            "price of anarchy": self.price_of_anarchy,
+            "price of stability": self.price_of_stability,
+            "true matching is an equilibrium": self.truth_is_equilibrium,
+            "influence is symmetric": influence.is_symmetric if influence else None,
+            "asymmetry of influence": influence.asymmetry if influence else None,
+            "all agents are separated": separation.holds if separation else None,
+            "share of agents separated": float(separation.separated.mean()) if separation else None,
+        }
+
+    def __repr__(self) -> str:
+        return describe("Exact report, over every profile", self.facts())
+
+    def _price(self, welfare: float) -> float | None:
+        """A ratio of costs is undefined without an equilibrium, or unless costs are positive."""
+        defined = len(self.equilibria) and self.optimal_welfare < 0
+        return float(welfare / self.optimal_welfare) if defined else None
+
+
+def potential_report(game: GameLike) -> PotentialReport:
+    form = NormalForm.of(game)
+    table = form.table
+    worst = worst_four_cycle(form.payoffs)
+    stable = form.is_equilibrium()
+    return PotentialReport(
+        four_cycle=worst if worst and worst.gain > form.tolerances.mean() else None,
+        projection=project(form.payoffs),
+        improvement=paths.improvement_paths(form),
+        algorithm_1=paths.simultaneous_play(form),
+        equilibria=np.argwhere(stable),
+        equilibrium_welfare=form.welfare[stable],
+        optimum=profiles_at(form.welfare.argmax(), form.welfare.shape),
+        optimal_welfare=float(form.welfare.max()),
+        truth_is_equilibrium=bool(stable[tuple(table.game.truth)]) if table else None,
+        influence=conditions.influence(table) if table else None,
+        separation=conditions.separation(table, form.tolerances.max()) if table else None,
+    )
