@@ -38,7 +38,7 @@ class NormalForm:
 
     @cached_property
     def tolerances(self) -> np.ndarray:
-        """[M, ..., M]: the gain that counts as none, as `responses.gains` has it at each profile."""
+        """[M, ..., M]: the gain that counts as none at each profile, as in `responses.gains`."""
         sizes = np.zeros(self.welfare.shape)
         for agent, paid in enumerate(self.payoffs):
             sizes += np.abs(paid).mean(agent, keepdims=True)

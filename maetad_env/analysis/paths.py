@@ -4,10 +4,9 @@ An *improvement path* moves one agent at a time, each to an aggregator that pays
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse import csgraph
 
 from maetad_env.analysis.normal_form import NormalForm, profiles_at
 
@@ -31,6 +30,8 @@ class SimultaneousPlay:
 
 
 def improvement_paths(form: NormalForm) -> ImprovementPaths:
+    from scipy.sparse import csgraph
+
     graph = _improvement_graph(form)
     equilibria = np.flatnonzero(np.diff(graph.indptr) == 0)
     count, components = csgraph.connected_components(graph, connection="strong")
@@ -68,8 +69,10 @@ def simultaneous_play(form: NormalForm) -> SimultaneousPlay:
     return SimultaneousPlay(profiles_at(_loop(following, start), shape), float(settles.mean()))
 
 
-def _improvement_graph(form: NormalForm) -> sparse.csr_array:
+def _improvement_graph(form: NormalForm) -> Any:
     """An edge for each move that gains more than the tolerance."""
+    from scipy import sparse
+
     shape, count = form.welfare.shape, form.welfare.size
     numbers = np.arange(count, dtype=np.int32).reshape(shape)
     sources, targets = [], []

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy import fft
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +67,8 @@ def project(payoffs: np.ndarray) -> Projection:
     C_i subtracts the mean along agent i's axis. The cosine transform diagonalises each: its first
     basis vector is the constant, with eigenvalue 0, and the others have eigenvalue 1.
     """
+    from scipy import fft
+
     shape = payoffs.shape[1:]
     pull, eigenvalues = np.zeros(shape), np.zeros(shape)
     total = 0.0

@@ -1,0 +1,73 @@
+"""Reports on many seeded games of a scenario."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import maetad_env
+from maetad_baselines import provenance
+from maetad_baselines.progress import track
+from maetad_env import Game, analysis, checks
+from maetad_env.analysis.summary import Facts, in_words
+
+MAX_GAMES = 100_000
+
+
+@dataclass(frozen=True)
+class Survey:
+    settings: dict[str, Any]
+    sampled: bool
+    games: list[Facts]
+
+    def values(self, name: str) -> list[Any]:
+        """One fact, in each game where it is defined."""
+        return [facts[name] for facts in self.games if facts[name] is not None]
+
+    def summary(self) -> dict[str, dict[str, Any]]:
+        """The `share` of games for a verdict, and `median`, `low` and `high` for a number."""
+        summary: dict[str, dict[str, Any]] = {}
+        for name in self.games[0]:
+            values = self.values(name)
+            summary[name] = {"defined": len(values)}
+            if values and isinstance(values[0], bool):
+                summary[name]["share"] = float(np.mean(values))
+            elif values:
+                quantiles = np.quantile(values, [0.5, 0, 1]).tolist()
+                summary[name] |= zip(("median", "low", "high"), quantiles, strict=True)
+        return summary
+
+
+def survey(
+    games: int, seed: int = 0, sampled: bool = False, progress: bool = False, **settings: Any
+) -> Survey:
+    """Further keywords go to `parallel_env`. The split is `test`, unless they name another."""
+    games = checks.whole_number("games", games, 1, MAX_GAMES)
+    env = maetad_env.parallel_env(**{"split": "test", **settings})
+    facts = [
+        (
+            analysis.sampled_report(game, seed=seed) if sampled else analysis.potential_report(game)
+        ).facts()
+        for game in track(seeded_games(env, games, seed), "games", games, progress)
+    ]
+    described = {**provenance.describe(env.settings), "games": games, "seed": seed}
+    del described["max_cycles"]
+    return Survey(described, sampled, facts)
+
+
+def seeded_games(env: Any, count: int, seed: int) -> Iterator[Game]:
+    """The games that evaluation and the convergence test start with, from the same seed."""
+    for offset in range(count):
+        env.reset(seed=seed + offset)
+        yield env.game
+
+
+def in_a_cell(fact: dict[str, Any]) -> str | None:
+    """One entry of `Survey.summary`, for a table."""
+    if "share" in fact:
+        return f"{fact['share']:.0%}"
+    if "median" not in fact:
+        return None
+    median, low, high = (in_words(fact[key]) for key in ("median", "low", "high"))
+    return median if low == high else f"{median} ({low} to {high})"
