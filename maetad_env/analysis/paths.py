@@ -53,8 +53,8 @@ def improvement_paths(form: NormalForm) -> ImprovementPaths:
 
 def simultaneous_play(form: NormalForm) -> SimultaneousPlay:
     shape = form.welfare.shape
-    following = np.zeros(shape, np.int64)
-    for agent, here in enumerate(np.indices(shape, sparse=True)):
+    following: np.ndarray = np.zeros(shape, np.int64)
+    for agent, here in enumerate(np.ix_(*map(np.arange, shape))):
         best = form.payoffs[agent].argmax(agent, keepdims=True)
         following = following * shape[0] + np.where(form.gains(agent) > form.tolerances, best, here)
     following = following.ravel()

@@ -72,11 +72,11 @@ def project(payoffs: np.ndarray) -> Projection:
     shape = payoffs.shape[1:]
     pull, eigenvalues = np.zeros(shape), np.zeros(shape)
     total = 0.0
-    for agent, varies in enumerate(np.indices(shape, sparse=True)):
-        centred = _centred(payoffs[agent], agent)
+    for agent, paid in enumerate(payoffs):
+        centred = _centred(paid, agent)
         pull += centred
         total += np.square(centred).sum()
-        eigenvalues += varies > 0
+        np.moveaxis(eigenvalues, agent, 0)[1:] += 1
     eigenvalues.flat[0] = np.inf
     potential = fft.idctn(fft.dctn(pull, norm="ortho") / eigenvalues, norm="ortho")
     unexplained = largest = 0.0

@@ -81,6 +81,7 @@ class PotentialReport:
             "influence is symmetric": influence.is_symmetric if influence else None,
             "asymmetry of influence": influence.asymmetry if influence else None,
             "all agents are separated": separation.holds if separation else None,
+            "best separation margin": float(separation.margins.max()) if separation else None,
             "share of agents separated": float(separation.separated.mean()) if separation else None,
         }
 

@@ -44,10 +44,15 @@ class Convergence:
 
     @property
     def settle_step(self) -> np.ndarray:
-        """[R]: the step from which the profile stays at one pure equilibrium; NaN if none."""
+        """[R]: the step from which the profile stays at one pure equilibrium; NaN if none.
+
+        It must stay for a tenth of the horizon, or a noisy policy would pass by luck.
+        """
         resting = (self.profiles == self.profiles[:, -1:]).all(-1) & (self.nash_conv == 0)
         steps_at_rest = resting[:, ::-1].cumprod(1).sum(1)
-        return np.where(steps_at_rest > 1, resting.shape[1] - steps_at_rest, np.nan)
+        horizon = resting.shape[1] - 1
+        first = horizon + 1 - steps_at_rest
+        return np.where(10 * (horizon - first) >= horizon, first, np.nan)
 
     @property
     def settled(self) -> np.ndarray:

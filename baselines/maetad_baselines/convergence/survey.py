@@ -63,11 +63,11 @@ def seeded_games(env: Any, count: int, seed: int) -> Iterator[Game]:
         yield env.game
 
 
-def in_a_cell(fact: dict[str, Any]) -> str | None:
+def in_a_cell(fact: dict[str, Any], with_range: bool = True) -> str | None:
     """One entry of `Survey.summary`, for a table."""
     if "share" in fact:
         return f"{fact['share']:.0%}"
     if "median" not in fact:
         return None
     median, low, high = (in_words(fact[key]) for key in ("median", "low", "high"))
-    return median if low == high else f"{median} ({low} to {high})"
+    return f"{median} ({low} to {high})" if with_range and low != high else median

@@ -110,12 +110,14 @@ class PolicyGradient(InformedDynamic):
 
 
 class BanditPolicyGradient(Policy):
-    """The same ascent from an agent's own rewards alone, by REINFORCE with a running baseline.
+    """The same ascent from an agent's own rewards alone.
 
-    Agents explore with a chance that halves every `half_life` steps.
+    The gradient is REINFORCE's, with each aggregator's running mean reward as a control variate.
+    `step_size` is in units of the rewards' root mean square distance from those means. Agents
+    explore with a chance that halves every `half_life` steps.
     """
 
-    def __init__(self, seed: int = 0, step_size: float = 0.05, half_life: float = 15) -> None:
+    def __init__(self, seed: int = 0, step_size: float = 0.1, half_life: float = 15) -> None:
         super().__init__(seed)
         self.step_size = checks.number("step_size", step_size, 0, 1e6)
         self.half_life = checks.number("half_life", half_life, 1, math.inf)
@@ -131,13 +133,13 @@ class BanditPolicyGradient(Policy):
         chosen = seen[:, layout["connection"]]
         rewards = np.vecdot(seen[:, layout["utility"]], chosen)[:, None]
         if not self._steps:
-            self._baselines, self._squares = rewards, np.zeros_like(rewards)
-            self._chances = np.ones_like(chosen)
+            self._means = rewards.repeat(chosen.shape[1], 1)
+            self._squares, self._chances = np.zeros_like(rewards), np.ones_like(chosen)
         self._steps += 1
-        advantages = rewards - self._baselines
-        self._baselines = self._baselines + max(1 / self._steps, 0.2) * advantages
-        self._squares += (advantages**2 - self._squares) / self._steps
-        gradients = chosen * advantages / np.where(chosen > 0, self._chances, 1)
+        surprises = chosen * (rewards - self._means)
+        gradients = self._means + surprises / np.where(chosen > 0, self._chances, 1)
+        self._means += surprises / 2
+        self._squares += (surprises.sum(1, keepdims=True) ** 2 - self._squares) / self._steps
         self.strategies = _ascend(self.strategies, self.step_size * gradients, self._squares**0.5)
         exploration = 0.5 ** (self._steps / self.half_life)
         self._chances = (1 - exploration) * self.strategies + exploration / chosen.shape[1]

@@ -80,7 +80,7 @@ class Frame:
 
 def _resized(pictures: np.ndarray, side: int) -> np.ndarray:
     # A box filter averages a photograph down, and keeps a small picture's pixels sharp.
-    return np.stack(
+    return np.array(
         [Image.fromarray(each).resize((side, side), Image.Resampling.BOX) for each in pictures]
     )
 
