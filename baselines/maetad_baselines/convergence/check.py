@@ -24,6 +24,8 @@ from maetad_env.storage import PathLike
 MAX_CHOICES = 2**27
 """runs x (horizon + 1) x N: every profile is kept."""
 
+_NEED_SAMPLES = ("truth", *registry.LEARNED)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Convergence:
@@ -108,6 +110,8 @@ def check_convergence(
     """
     horizon = checks.whole_number("horizon", horizon)
     runs = checks.whole_number("runs", runs)
+    if policy in _NEED_SAMPLES and not isinstance(game, Game | None):
+        raise ValueError(f"policy {policy!r} needs samples, and a payoff array has none")
     env, described = _environment(game, horizon, settings)
     if runs * (horizon + 1) * len(env.possible_agents) > MAX_CHOICES:
         raise ValueError(

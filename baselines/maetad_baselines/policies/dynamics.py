@@ -137,7 +137,8 @@ class BanditPolicyGradient(Policy):
             self._squares, self._chances = np.zeros_like(rewards), np.ones_like(chosen)
         self._steps += 1
         surprises = chosen * (rewards - self._means)
-        gradients = self._means + surprises / np.where(chosen > 0, self._chances, 1)
+        # Capping the importance weight keeps one rare, lucky draw from undoing all learning.
+        gradients = self._means + surprises / self._chances.clip(0.2)
         self._means += surprises / 2
         self._squares += (surprises.sum(1, keepdims=True) ** 2 - self._squares) / self._steps
         self.strategies = _ascend(self.strategies, self.step_size * gradients, self._squares**0.5)

@@ -1,0 +1,101 @@
+"""Each dynamic is held to what its theory promises."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from hypothesis import given
+
+from example_games import (
+    PRISONERS_COSTS,
+    ROCK_PAPER_SCISSORS,
+    congestion,
+    quick,
+    random_payoffs,
+    seeds,
+)
+from maetad_baselines.convergence import check_convergence
+from maetad_baselines.policies import dynamics
+from maetad_env import analysis
+
+ROADS = congestion([[0, 1, 3, 6], [0, 2, 2.5, 4], [0, 1.5, 5, 7]], 3)
+
+
+def test_log_linear_learning_visits_profiles_by_the_gibbs_distribution():
+    payoffs = np.array([[[4, -1], [3, 1]], [[1, 0], [0, 2]]])
+    policy = partial(dynamics.LogLinear, temperature=0.8)
+    (profiles,) = check_convergence(policy, game=payoffs, runs=1, horizon=10_000).profiles
+    assert (np.diff(profiles, axis=0) != 0).sum(1).max() == 1
+    weights = np.exp(np.array([1, 0, 0, 2]) / 0.8)
+    visits = np.bincount(profiles @ [2, 1]) / len(profiles)
+    np.testing.assert_allclose(visits, weights / weights.sum(), atol=0.04)
+
+
+@pytest.mark.parametrize("payoffs", [ROCK_PAPER_SCISSORS, random_payoffs(2), random_payoffs(4)])
+def test_regret_matching_stays_under_its_bound(payoffs):
+    played = check_convergence("regret-matching", game=payoffs, runs=1, horizon=2000)
+    assert played.cce_gap[0] == pytest.approx(analysis.cce_gap(payoffs, played.profiles[0, 1:]))
+    assert played.cce_gap[0] < np.ptp(payoffs) * np.sqrt(payoffs.shape[1] / 2000)
+
+
+@pytest.mark.parametrize("policy", ["fictitious-play", "policy-gradient"])
+def test_a_congestion_game_settles(policy):
+    assert check_convergence(policy, game=ROADS, runs=10, horizon=200).settled.all()
+
+
+def test_fictitious_play_answers_the_history_and_not_the_last_step():
+    policy, here = dynamics.JointFictitiousPlay(inertia=0), np.array([0])
+    choices = [policy.choose(np.array([row], float), here)[0] for row in ([3, 0], [0, 2], [0, 2])]
+    assert choices == [0, 0, 1]
+
+
+def test_the_bandit_finds_a_dominant_action_from_its_rewards_alone():
+    played = check_convergence("policy-gradient-bandit", game=PRISONERS_COSTS, runs=10, horizon=200)
+    assert not played.informed
+    assert played.settled.mean() >= 0.9
+
+
+@quick
+@given(seeds)
+def test_the_projection_onto_the_simplex_is_the_nearest_point(seed):
+    points = np.random.default_rng(seed).normal(size=(5, 4))
+    nearest = dynamics.project_onto_simplex(points)
+    np.testing.assert_allclose(nearest.sum(1), 1)
+    assert (nearest >= 0).all()
+    # No corner of the simplex lies in a direction that comes closer.
+    assert np.vecdot(np.eye(4)[:, None] - nearest, points - nearest).max() < 1e-12
+
+
+@pytest.mark.parametrize("name", dynamics.DYNAMICS)
+def test_a_dynamic_repeats_by_seed_ignores_units_and_beats_its_start(name):
+    def play(payoffs, seed=0):
+        return check_convergence(name, game=payoffs, runs=3, horizon=30, seed=seed).profiles
+
+    np.testing.assert_array_equal(play(ROADS), play(1024 * ROADS))
+    assert (play(ROADS) != play(ROADS, 1)).any()
+    assert play(np.zeros((2, 2, 2))).shape == (3, 31, 2)
+    matched = check_convergence(name, runs=3, horizon=120, split="val").matched.mean(0)
+    assert matched[-1] > matched[0] + 0.3
+
+
+@pytest.mark.parametrize("name", dynamics.DYNAMICS)
+def test_reset_forgets_the_last_episode(name):
+    used, fresh = dynamics.DYNAMICS[name](), dynamics.DYNAMICS[name]()
+    check_convergence(used, game=PRISONERS_COSTS, runs=1, horizon=20)
+    used.rng = dynamics.DYNAMICS[name]().rng
+    first, second = (check_convergence(one, game=ROADS, runs=1).profiles for one in (used, fresh))
+    np.testing.assert_array_equal(first, second)
+
+
+@pytest.mark.parametrize(
+    ("name", "argument"),
+    [
+        ("log-linear", "temperature"),
+        ("fictitious-play", "inertia"),
+        ("policy-gradient", "step_size"),
+        ("policy-gradient-bandit", "half_life"),
+    ],
+)
+def test_a_negative_setting_is_refused(name, argument):
+    with pytest.raises(ValueError, match=argument):
+        dynamics.DYNAMICS[name](**{argument: -1})

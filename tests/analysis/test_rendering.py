@@ -1,0 +1,143 @@
+import copy
+import json
+import pickle
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import maetad_env
+from maetad_baselines.cli import main
+from maetad_env.envs import rendering
+from maetad_env.envs.rendering.layout import PIECE, Layout
+
+
+def started(mode="rgb_array", scenario="digits", **settings):
+    env = maetad_env.parallel_env(scenario, render_mode=mode, **settings)
+    env.reset(seed=0)
+    return env
+
+
+def move(env, profile):
+    env.step(dict(zip(env.agents, profile, strict=True)))
+
+
+@pytest.mark.parametrize("scenario", ["digits", "shuffled", "stream"])
+@pytest.mark.parametrize("merge", ["sum", "mean"])
+def test_a_frames_errors_are_eq_2(scenario, merge):
+    env = started(scenario=scenario, merge=merge)
+    frame = rendering.Frame(env.scenario, env.game, env.profile, 0)
+    errors = -env.game.utilities(env.profile)
+    np.testing.assert_allclose(frame.agent_errors, errors, atol=1e-4)
+    np.testing.assert_allclose(frame.aggregator_errors, np.bincount(env.profile, errors), atol=1e-4)
+
+
+def test_matched_teams_show_their_whole_samples():
+    env = started(scenario="shuffled")
+    game, scenario = env.game, env.scenario
+    frame = rendering.Frame(scenario, game, game.truth, 0)
+    samples = scenario.pictures(scenario.samples[game.sample_ids])
+    np.testing.assert_array_equal(frame.panels(8)[game.truth, 0], samples)
+    names = [scenario.problems[label] for label in scenario.labels[game.sample_ids]]
+    assert [frame.names[k] for k in game.truth] == names
+
+
+@pytest.mark.parametrize(
+    ("scenario", "team_size"), [("digits", 1), ("digits", 4), ("digits", 7), ("large", 4)]
+)
+def test_pictures_keep_their_size_show_every_piece_and_mark_the_misrouted(scenario, team_size):
+    env = started(scenario=scenario, agents_per_problem=team_size)
+    first, game = env.render(), env.game
+    move(env, np.zeros(game.n_agents, int))
+    crowded = env.render()
+    move(env, game.truth)
+    matched = env.render()
+    assert first.dtype == np.uint8 and first.shape == crowded.shape == matched.shape
+
+    layout = Layout(game.truth, game.n_aggregators)
+    pieces = rendering.Frame(env.scenario, game, game.truth, 0).pieces(PIECE)
+    for piece, left, top in zip(pieces, layout.agent_x - PIECE // 2, layout.agent_top, strict=True):
+        np.testing.assert_array_equal(matched[top : top + PIECE, left : left + PIECE], piece)
+    wires = slice(layout.wires_top, layout.card_top)
+    red = [(each[wires] == [224, 40, 46]).all(-1).any() for each in (crowded, matched)]
+    assert red == [True, False]
+
+
+def test_text_lists_each_agent_under_its_aggregator():
+    env = started("ansi")
+    sections = env.render().split("aggregator ")[1:]
+    for agent, (here, truth) in enumerate(zip(env.profile, env.game.truth, strict=True)):
+        assert re.search(rf"agent {agent}{'' if here == truth else '[*]'}\s", sections[here])
+
+
+def test_a_problems_name_stays_text():
+    names = ("\x1b[2Jwiped\n", "long " * 1000, "\N{SNOWMAN}")
+    scenario = replace(started().scenario, problems=names)
+    assert '"?[2Jwiped?"' in started("ansi", scenario).render()
+    assert started("rgb_array", scenario).render().shape == started().render().shape
+
+
+def test_the_three_faces_draw_the_same():
+    expected = started().render()
+    for env in (
+        maetad_env.env(render_mode="rgb_array"),
+        maetad_env.vector_env(1, render_mode="rgb_array", tensors=True),
+    ):
+        with pytest.raises(RuntimeError, match="reset"):
+            env.render()
+        env.reset(seed=0)
+        np.testing.assert_array_equal(env.render(), expected)
+
+
+@pytest.mark.parametrize("mode", ["rgb_array", "ansi"])
+def test_rendering_changes_nothing_and_the_environment_still_copies(mode):
+    env, untouched = started(mode, "stream"), started(mode, "stream")
+    env.render()
+    move(untouched, [1] * 12)
+    for each in (copy.deepcopy(env), pickle.loads(pickle.dumps(env)), env):
+        move(each, [1] * 12)
+        np.testing.assert_array_equal(each.render(), untouched.render())
+
+
+def test_the_window_shows_the_picture(monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    pygame = pytest.importorskip("pygame")
+    env = started("human")
+    shown = pygame.surfarray.array3d(pygame.display.get_surface()).swapaxes(0, 1)
+    np.testing.assert_array_equal(shown, started().render())
+    assert pickle.loads(pickle.dumps(env)).render() is None
+    env.close()
+    env.close()
+    assert not pygame.display.get_init()
+
+
+def test_no_render_mode_warns():
+    with pytest.warns(UserWarning, match="render_mode"):
+        assert started(None).render() is None
+
+
+def test_too_many_agents_for_a_picture_are_refused():
+    with pytest.raises(ValueError, match="ansi"):
+        Layout(np.arange(1000) % 10, 10)
+
+
+def test_the_gif_ends_when_nothing_moves_any_more(tmp_path, capsys):
+    path = tmp_path / "episode.gif"
+    assert main(["render", "truth", f"--output={path}", "--max-cycles=4", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["frames"] == 2
+    with Image.open(path) as gif:
+        assert gif.n_frames == 2
+        first = np.array(gif.convert("RGB"), int)
+    assert np.abs(first - started(split="test").render()).mean() < 2
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [("--output=episode.png", ".gif"), ("--fps=0", "fps"), ("--max-cycles=1000000", "limit")],
+)
+def test_render_refuses_and_writes_nothing(option, cause, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["render", option]) == 2
+    assert cause in capsys.readouterr().err and not list(tmp_path.iterdir())

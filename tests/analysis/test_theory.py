@@ -1,0 +1,140 @@
+"""The theorems of docs/theory.md, on games whose Eq. (2) is any table at all."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis.strategies import integers, sampled_from
+
+from example_games import COORDINATION, all_profiles, from_rule, quick, real_game, seeds
+from maetad_baselines.convergence import check_convergence
+from maetad_env import Game, analysis
+from maetad_env.game.responses import best_responses
+
+N = 4
+BITS = 2 ** np.arange(N)
+GROUPS = np.arange(2**N)
+MEMBERS = GROUPS[:, None] & BITS > 0
+
+
+class TableGame(Game):
+    """`table[S, k, i]` is u_i(k, S)."""
+
+    n_agents = N
+    n_aggregators = utility = truth = None
+
+    def __init__(self, table, utility="own", truth=(0,) * N):
+        self.table = table * MEMBERS[:, None]
+        self.n_aggregators, self.utility, self.truth = table.shape[1], utility, np.array(truth)
+
+    def group_utilities(self, members):
+        return self.table[members @ BITS]
+
+    def own(self, profile):
+        return self.table[(profile[:, None] == profile) @ BITS, profile, range(N)]
+
+
+def any_table(seed, n_aggregators):
+    return np.random.default_rng(seed).normal(size=(2**N, n_aggregators, N))
+
+
+def symmetric_table(seed, n_aggregators):
+    """Each set of agents at an aggregator yields a bonus, which all of its members get."""
+    bonuses = np.random.default_rng(seed).normal(size=(2**N, n_aggregators))
+    contains = GROUPS[:, None] & GROUPS == GROUPS
+    return np.einsum("st,tk,ti->ski", contains, bonuses, MEMBERS)
+
+
+@quick
+@given(seeds, integers(2, 4))
+def test_symmetric_influence_gives_the_potential_of_the_proof(seed, n_aggregators):
+    game = TableGame(symmetric_table(seed, n_aggregators))
+    report = analysis.potential_report(game)
+    assert report.influence.is_symmetric and report.is_exact
+    on_arrival = np.array(
+        [
+            game.table[np.tril(profile[:, None] == profile) @ BITS, profile, range(N)].sum()
+            for profile in all_profiles(N, n_aggregators)
+        ]
+    )
+    np.testing.assert_allclose(report.potential.ravel(), on_arrival - on_arrival.mean(), atol=1e-9)
+
+
+@quick
+@given(seeds, integers(3, 4), sampled_from(GROUPS[MEMBERS.sum(1) > 1].tolist()))
+def test_with_three_aggregators_one_unequal_influence_breaks_it(seed, n_aggregators, group):
+    table = symmetric_table(seed, n_aggregators)
+    table[group, seed % n_aggregators, MEMBERS[group].argmax()] += 0.01
+    report = analysis.potential_report(TableGame(table))
+    assert not report.influence.is_symmetric and not report.is_exact
+    assert report.influence.largest_gap == pytest.approx(0.01)
+    assert report.four_cycle.gain == pytest.approx(0.01)
+
+
+def test_with_two_aggregators_unequal_influences_can_cancel():
+    table = np.zeros((2**N, 2, N))
+    table[MEMBERS[:, 1], :, 0] = [1, -1]
+    game = TableGame(table)
+    report = analysis.potential_report(game)
+    np.testing.assert_array_equal(analysis.payoffs(game), from_rule(N, 2, game.own))
+    assert report.is_exact and not report.influence.is_symmetric
+
+
+@quick
+@given(seeds, integers(2, 4), sampled_from(["marginal", "team"]))
+def test_welfare_is_the_potential_of_marginal_and_team(seed, n_aggregators, utility):
+    game = TableGame(any_table(seed, n_aggregators), utility)
+    welfare = from_rule(N, n_aggregators, game.own).sum(0) / (N if utility == "team" else 1)
+    report = analysis.potential_report(game)
+    np.testing.assert_allclose(report.potential, welfare - welfare.mean(), atol=1e-9)
+    assert not report.has_improvement_cycle
+    assert report.optimum.tolist() in report.equilibria.tolist()
+
+
+@pytest.mark.parametrize("merge", ["sum", "mean"])
+def test_with_real_detectors_the_blend_shrinks_four_cycles_in_proportion(merge):
+    game = real_game(merge=merge)
+    own, blended, marginal, team = (
+        analysis.potential_report(game.with_utility(utility))
+        for utility in ("own", 0.75, "marginal", "team")
+    )
+    assert blended.four_cycle.gain == pytest.approx(own.four_cycle.gain / 4)
+    assert marginal.is_exact and team.is_exact
+
+
+@quick
+@given(seeds, integers(2, 4), sampled_from(["own", "marginal", "team", 0.5]))
+def test_separated_agents_reach_the_truth_in_one_step(seed, n_aggregators, utility):
+    truth = np.random.default_rng(seed).integers(n_aggregators, size=N)
+    table = any_table(seed, n_aggregators)
+    table[:, truth, range(N)] += 60
+    game = TableGame(table, utility, truth)
+    report = analysis.potential_report(game)
+    assert report.separation.holds and report.is_exact == (utility in ("marginal", "team"))
+    played = analysis.PayoffGame(analysis.payoffs(game))
+    for start in all_profiles(N, n_aggregators):
+        np.testing.assert_array_equal(best_responses(played.deviations(start), start), truth)
+
+
+def test_margins_are_the_worst_at_home_less_the_best_elsewhere():
+    game = real_game(scenario="digits")
+    profiles = all_profiles(6, 3)
+    paid, at_home = game.utilities(profiles), profiles == game.truth
+    margins = paid.min(0, where=at_home, initial=0) - paid.max(0, where=~at_home, initial=-np.inf)
+    separation = analysis.potential_report(game).separation
+    np.testing.assert_allclose(separation.margins, margins, atol=1e-4)
+    np.testing.assert_array_equal(separation.separated, margins > 0)
+
+
+@quick
+@given(seeds)
+def test_algorithm_1_cycles_in_every_coordination_game(seed):
+    stakes = np.random.default_rng(seed).uniform(0.1, 10, size=2)
+    report = analysis.potential_report(COORDINATION * stakes)
+    assert report.is_exact and not report.has_improvement_cycle
+    assert sorted(report.algorithm_1.cycle.tolist()) == [[0, 1], [1, 0]]
+    assert report.algorithm_1.settling_share == 0.5
+
+
+def test_inertia_or_taking_turns_ends_that_cycle():
+    for policy in ("best-response-inertia", "best-response-sequential"):
+        assert check_convergence(policy, game=COORDINATION, runs=10, horizon=30).settled.all()

@@ -1,0 +1,60 @@
+"""Textbook games, and real ones by seed."""
+
+from itertools import product
+
+import numpy as np
+from hypothesis import settings, strategies
+
+import maetad_env
+
+MATCHING_PENNIES = np.array([[[1, -1], [-1, 1]], [[-1, 1], [1, -1]]])
+COORDINATION = np.array([np.eye(2), np.eye(2)])
+ORDINAL_ONLY = np.array([[[0, 0], [1, 1]], [[0, 1], [0, 2]]])
+"""Each agent prefers action 1, but only the second cares what the other does."""
+PRISONERS_COSTS = -np.array([[[1, 3], [0, 2]], [[1, 0], [3, 2]]])
+ROCK_PAPER_SCISSORS = np.array([1, -1])[:, None, None] * [[0, -1, 1], [1, 0, -1], [-1, 1, 0]]
+
+RULES = list(product(("own", "marginal", "team", 0.3), ("sum", "mean")))
+
+seeds = strategies.integers(0, 2**32 - 1)
+quick = settings(max_examples=25, derandomize=True, deadline=None, database=None)
+
+
+def all_profiles(n_agents, n_actions):
+    return np.array(list(product(range(n_actions), repeat=n_agents)))
+
+
+def from_rule(n_agents, n_actions, paid):
+    """The payoff array of `paid(profile) -> [N]`."""
+    rows = np.array([paid(profile) for profile in all_profiles(n_agents, n_actions)], float)
+    return rows.T.reshape(n_agents, *[n_actions] * n_agents)
+
+
+def congestion(costs, n_agents):
+    """`costs[k][n]` is what each of n users of road k pays."""
+    return from_rule(
+        n_agents, len(costs), lambda roads: [-costs[k][(roads == k).sum()] for k in roads]
+    )
+
+
+def random_payoffs(seed):
+    """Two to four agents and actions. Every other game has few distinct payoffs, so many ties."""
+    rng = np.random.default_rng(seed)
+    n_agents, n_actions = rng.integers(2, 5, size=2)
+    shape = n_agents, *[n_actions] * n_agents
+    return rng.integers(3, size=shape).astype(float) if seed % 2 else rng.normal(size=shape)
+
+
+def real_game(seed=0, scenario="lookalike", agents_per_problem=2, **rules):
+    env = maetad_env.parallel_env(scenario, agents_per_problem, split="val", **rules)
+    env.reset(seed=seed)
+    return env.game
+
+
+def gains_around(game, cycle):
+    """Each mover's gain round a cycle of profiles, in which one agent moves at a time."""
+    found = []
+    for before, after in zip(cycle, np.roll(cycle, -1, 0), strict=True):
+        (mover,) = np.flatnonzero(before != after)
+        found.append(game.utilities(after)[mover] - game.utilities(before)[mover])
+    return np.array(found)
