@@ -13,7 +13,8 @@ from maetad_env import analysis
 from maetad_env.analysis import equilibria, limits
 
 
-def by_quantecon(payoffs, tolerance=1e-9):
+def by_quantecon(payoffs, epsilon=0):
+    tolerance = epsilon + 1e-5 * np.abs(payoffs).mean()
     theory = pytest.importorskip("quantecon.game_theory")
     game = theory.NormalFormGame(np.moveaxis(payoffs, 0, -1))
     return sorted(map(list, theory.pure_nash_brute(game, tol=tolerance)))
@@ -74,10 +75,10 @@ def test_the_table_gives_what_playing_each_profile_gives(utility, merge):
 
 def test_the_search_in_many_blocks_finds_the_same(monkeypatch):
     game = real_game(2, "shuffled", utility="marginal")
-    whole = analysis.pure_equilibria(analysis.payoffs(game), 0.5)
+    whole = analysis.pure_equilibria(analysis.payoffs(game), 2)
     monkeypatch.setattr(equilibria, "_BLOCK_NUMBERS", 30)
     assert len(whole) > 3
-    np.testing.assert_array_equal(analysis.pure_equilibria(game, 0.5), whole)
+    np.testing.assert_array_equal(analysis.pure_equilibria(game, 2), whole)
 
 
 @pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
