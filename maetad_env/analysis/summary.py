@@ -11,7 +11,10 @@ def in_words(fact: Fact) -> str:
         return "undefined"
     if isinstance(fact, bool):
         return "yes" if fact else "no"
-    return f"{round(fact, 9):.3g}" if abs(fact) < 100 else f"{fact:,.0f}"
+    if abs(fact) >= 100:
+        return f"{fact:,.0f}"
+    # A share just short of 1 must not read as "all".
+    return f"{round(fact, 9):.{7 if 0.999 < fact < 1 else 3}g}"
 
 
 def describe(title: str, facts: Facts) -> str:

@@ -21,8 +21,8 @@ from maetad_env.analysis.summary import Facts, describe
 from maetad_env.game.responses import gains
 from maetad_env.storage import PathLike
 
-MAX_CHOICES = 2**27
-"""runs x (horizon + 1) x N: every profile is kept."""
+MAX_CHOICES_A_RUN, MAX_CHOICES = 2**21, 2**26
+"""Steps x agents: a run's whole record is held until it ends, and every run's profiles after."""
 
 _NEED_SAMPLES = ("truth", *registry.LEARNED)
 
@@ -113,10 +113,12 @@ def check_convergence(
     if policy in _NEED_SAMPLES and not isinstance(game, Game | None):
         raise ValueError(f"policy {policy!r} needs samples, and a payoff array has none")
     env, described = _environment(game, horizon, settings)
-    if runs * (horizon + 1) * len(env.possible_agents) > MAX_CHOICES:
+    choices = horizon * len(env.possible_agents)
+    if choices > MAX_CHOICES_A_RUN or runs * choices > MAX_CHOICES:
         raise ValueError(
             f"{runs:,} runs of {horizon:,} steps, with {len(env.possible_agents):,} agents, pass "
-            f"the limit of {MAX_CHOICES:,} recorded choices: use fewer runs or a shorter horizon"
+            f"the limit of {MAX_CHOICES_A_RUN:,} choices a run or {MAX_CHOICES:,} in all: "
+            "use a shorter horizon or fewer runs"
         )
     player = Player(registry.policy(policy, seed), env)
     options = {"game": game} if isinstance(game, Game) else None

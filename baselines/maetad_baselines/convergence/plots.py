@@ -1,6 +1,7 @@
 """Plots of convergence tests and of surveys."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -35,16 +36,17 @@ def plot_blend(rows: Sequence[Mapping[str, Any]], path: PathLike) -> None:
     scenarios = list(dict.fromkeys(row["scenario"] for row in rows))
     lines = list(dict.fromkeys(row["policy"] for row in rows))
     measures = ("share settled", "final welfare")
+    lowest = min(row[measures[0]] for row in rows)
     with figure(path, len(scenarios), len(measures), size=(4.6, 2.7)) as panels:
         cells = ((measure, scenario) for measure in measures for scenario in scenarios)
         for panel, (measure, scenario) in zip(panels, cells, strict=True):
-            for policy in lines:
+            for policy, style in zip(lines, cycle(("o-", "s--", "x:"))):
                 line = [
                     row for row in rows if (row["scenario"], row["policy"]) == (scenario, policy)
                 ]
                 blends, values = ([row[key] for row in line] for key in ("utility", measure))
-                panel.plot(blends, values, "o-", label=policy)
+                panel.plot(blends, values, style, label=policy, fillstyle="none")
             if measure == measures[0]:
-                panel.set(title=scenario, ylabel=measure, ylim=(0, 1.04))
+                panel.set(title=scenario, ylabel=measure, ylim=(lowest - 0.05, 1.02))
             else:
                 panel.set(xlabel="utility: 0 is own, 1 is marginal", ylabel=measure)
