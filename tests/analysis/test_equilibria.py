@@ -14,10 +14,9 @@ from maetad_env.analysis import equilibria, limits
 
 
 def by_quantecon(payoffs, epsilon=0):
-    tolerance = epsilon + 1e-5 * np.abs(payoffs).mean()
     theory = pytest.importorskip("quantecon.game_theory")
     game = theory.NormalFormGame(np.moveaxis(payoffs, 0, -1))
-    return sorted(map(list, theory.pure_nash_brute(game, tol=tolerance)))
+    return sorted(map(list, theory.pure_nash_brute(game, tol=epsilon + 1e-9)))
 
 
 def by_open_spiel(payoffs, strategies):
@@ -36,7 +35,8 @@ def by_open_spiel(payoffs, strategies):
 def test_equilibria_agree_with_quantecon_on_100_random_games():
     counts = set()
     for seed in range(100):
-        payoffs = random_payoffs(seed)
+        # quantecon's tolerance is absolute. After rounding, a gain is a tie for both or neither.
+        payoffs = random_payoffs(seed).round(3)
         found = analysis.pure_equilibria(payoffs)
         assert found.tolist() == by_quantecon(payoffs)
         assert analysis.pure_equilibria(payoffs, 1).tolist() == by_quantecon(payoffs, 1)
@@ -75,10 +75,10 @@ def test_the_table_gives_what_playing_each_profile_gives(utility, merge):
 
 def test_the_search_in_many_blocks_finds_the_same(monkeypatch):
     game = real_game(2, "shuffled", utility="marginal")
-    whole = analysis.pure_equilibria(analysis.payoffs(game), 2)
+    whole = analysis.pure_equilibria(analysis.payoffs(game), 4)
     monkeypatch.setattr(equilibria, "_BLOCK_NUMBERS", 30)
     assert len(whole) > 3
-    np.testing.assert_array_equal(analysis.pure_equilibria(game, 2), whole)
+    np.testing.assert_array_equal(analysis.pure_equilibria(game, 4), whole)
 
 
 @pytest.mark.parametrize("scale", [1e-9, 1, 1e9])

@@ -65,6 +65,20 @@ def test_pictures_keep_their_size_show_every_piece_and_mark_the_misrouted(scenar
     assert red == [True, False]
 
 
+def test_pictures_of_any_size_and_colour_fit(monkeypatch):
+    env = started()
+    expected = env.render().shape
+    colour = np.array([10, 200, 30], np.uint8)
+    monkeypatch.setattr(
+        maetad_env.Scenario,
+        "pictures",
+        lambda self, values, sample_ids=None: np.tile(colour, (len(values), 212, 332, 1)),
+    )
+    assert env.render().shape == expected
+    pieces = rendering.Frame(env.scenario, env.game, env.profile, 0).pieces(4)
+    np.testing.assert_array_equal((pieces == colour).all(-1).reshape(12, 16), env.game.positions)
+
+
 def test_text_lists_each_agent_under_its_aggregator():
     env = started("ansi")
     sections = env.render().split("aggregator ")[1:]
