@@ -3,9 +3,9 @@
 from itertools import product
 
 import numpy as np
-from hypothesis import settings, strategies
+from hypothesis import strategies
 
-import maetad_env
+from support import started
 
 MATCHING_PENNIES = np.array([[[1, -1], [-1, 1]], [[-1, 1], [1, -1]]])
 COORDINATION = np.array([np.eye(2), np.eye(2)])
@@ -17,7 +17,6 @@ ROCK_PAPER_SCISSORS = np.array([1, -1])[:, None, None] * [[0, -1, 1], [1, 0, -1]
 RULES = list(product(("own", "marginal", "team", 0.3), ("sum", "mean")))
 
 seeds = strategies.integers(0, 2**32 - 1)
-quick = settings(max_examples=25, derandomize=True, deadline=None, database=None)
 
 
 def all_profiles(n_agents, n_actions):
@@ -46,9 +45,8 @@ def random_payoffs(seed):
 
 
 def real_game(seed=0, scenario="lookalike", agents_per_problem=2, **rules):
-    env = maetad_env.parallel_env(scenario, agents_per_problem, split="val", **rules)
-    env.reset(seed=seed)
-    return env.game
+    rules |= {"scenario": scenario, "agents_per_problem": agents_per_problem}
+    return started(seed, split="val", **rules).game
 
 
 def gains_around(game, cycle):

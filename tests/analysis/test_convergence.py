@@ -8,7 +8,8 @@ from PIL import Image
 from example_games import COORDINATION, MATCHING_PENNIES, PRISONERS_COSTS, real_game
 from maetad_baselines import Policy
 from maetad_baselines.cli import main
-from maetad_baselines.convergence import PayoffEnv, check_convergence, studies
+from maetad_baselines.convergence import PayoffEnv, check_convergence
+from maetad_baselines.experiments import convergence
 from maetad_env import analysis
 
 
@@ -130,8 +131,8 @@ def test_analyze_reports_on_the_seeded_games(tmp_path, capsys):
 
 
 def test_the_experiment_writes_each_part(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(studies, "SCENARIOS", ("digits",))
-    monkeypatch.setattr(studies, "SURVEYED", {"small": {"agents_per_problem": 1}})
+    monkeypatch.setattr(convergence, "SCENARIOS", ("digits",))
+    monkeypatch.setattr(convergence, "SURVEYED", {"small": {"agents_per_problem": 1}})
     parts = ["dynamics", "blend", "conditions", "log_linear", "regret"]
     assert main(["experiment", "convergence", *parts, "--games=1", f"--output={tmp_path}"]) == 0
     assert "regret-matching" in capsys.readouterr().out

@@ -10,7 +10,6 @@ from example_games import (
     PRISONERS_COSTS,
     ROCK_PAPER_SCISSORS,
     congestion,
-    quick,
     random_payoffs,
     seeds,
 )
@@ -55,7 +54,6 @@ def test_the_bandit_finds_a_dominant_action_from_its_rewards_alone():
     assert played.settled.mean() >= 0.9
 
 
-@quick
 @given(seeds)
 def test_the_projection_onto_the_simplex_is_the_nearest_point(seed):
     points = np.random.default_rng(seed).normal(size=(5, 4))

@@ -9,19 +9,18 @@ import pytest
 from PIL import Image
 
 import maetad_env
+import support
 from maetad_baselines.cli import main
 from maetad_env.envs import rendering
 from maetad_env.envs.rendering.layout import PIECE, Layout
 
 
 def started(mode="rgb_array", scenario="digits", **settings):
-    env = maetad_env.parallel_env(scenario, render_mode=mode, **settings)
-    env.reset(seed=0)
-    return env
+    return support.started(scenario=scenario, render_mode=mode, **settings)
 
 
 def move(env, profile):
-    env.step(dict(zip(env.agents, profile, strict=True)))
+    env.step(support.actions_of(env, profile))
 
 
 @pytest.mark.parametrize("scenario", ["digits", "shuffled", "stream"])

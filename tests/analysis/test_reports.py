@@ -11,7 +11,6 @@ from example_games import (
     all_profiles,
     congestion,
     gains_around,
-    quick,
     random_payoffs,
     real_game,
     seeds,
@@ -74,7 +73,6 @@ def test_indifferent_and_lone_agents_have_a_potential(payoffs):
     assert analysis.sampled_report(payoffs).four_cycle is None
 
 
-@quick
 @given(seeds)
 def test_the_projection_is_the_least_squares_solution(seed):
     payoffs = random_payoffs(seed)
@@ -89,7 +87,6 @@ def test_the_projection_is_the_least_squares_solution(seed):
     assert projection.largest_mismatch == pytest.approx(np.abs(mismatches).max())
 
 
-@quick
 @given(seeds)
 def test_the_witness_is_the_worst_four_cycle(seed):
     payoffs = random_payoffs(seed)
@@ -128,7 +125,6 @@ def test_paths_agree_with_a_transitive_closure():
     assert len(verdicts) == 3
 
 
-@quick
 @given(seeds)
 def test_algorithm_1_is_predicted_from_every_start(seed):
     game = analysis.PayoffGame(random_payoffs(seed))

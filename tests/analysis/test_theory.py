@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis.strategies import integers, sampled_from
 
-from example_games import COORDINATION, all_profiles, from_rule, quick, real_game, seeds
+from example_games import COORDINATION, all_profiles, from_rule, real_game, seeds
 from maetad_baselines.convergence import check_convergence
 from maetad_env import Game, analysis
 from maetad_env.game.responses import best_responses
@@ -44,7 +44,6 @@ def symmetric_table(seed, n_aggregators):
     return np.einsum("st,tk,ti->ski", contains, bonuses, MEMBERS)
 
 
-@quick
 @given(seeds, integers(2, 4))
 def test_symmetric_influence_gives_the_potential_of_the_proof(seed, n_aggregators):
     game = TableGame(symmetric_table(seed, n_aggregators))
@@ -59,7 +58,6 @@ def test_symmetric_influence_gives_the_potential_of_the_proof(seed, n_aggregator
     np.testing.assert_allclose(report.potential.ravel(), on_arrival - on_arrival.mean(), atol=1e-9)
 
 
-@quick
 @given(seeds, integers(3, 4), sampled_from(GROUPS[MEMBERS.sum(1) > 1].tolist()))
 def test_with_three_aggregators_one_unequal_influence_breaks_it(seed, n_aggregators, group):
     table = symmetric_table(seed, n_aggregators)
@@ -79,7 +77,6 @@ def test_with_two_aggregators_unequal_influences_can_cancel():
     assert report.is_exact and not report.influence.is_symmetric
 
 
-@quick
 @given(seeds, integers(2, 4), sampled_from(["marginal", "team"]))
 def test_welfare_is_the_potential_of_marginal_and_team(seed, n_aggregators, utility):
     game = TableGame(any_table(seed, n_aggregators), utility)
@@ -101,7 +98,6 @@ def test_with_real_detectors_the_blend_shrinks_four_cycles_in_proportion(merge):
     assert marginal.is_exact and team.is_exact
 
 
-@quick
 @given(seeds, integers(2, 4), sampled_from(["own", "marginal", "team", 0.5]))
 def test_separated_agents_reach_the_truth_in_one_step(seed, n_aggregators, utility):
     truth = np.random.default_rng(seed).integers(n_aggregators, size=N)
@@ -125,7 +121,6 @@ def test_margins_are_the_worst_at_home_less_the_best_elsewhere():
     np.testing.assert_array_equal(separation.separated, margins > 0)
 
 
-@quick
 @given(seeds)
 def test_algorithm_1_cycles_in_every_coordination_game(seed):
     stakes = np.random.default_rng(seed).uniform(0.1, 10, size=2)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from maetad_baselines.plotting import figure
+from maetad_env.plotting import figure
 from maetad_env.storage import PathLike
 
 

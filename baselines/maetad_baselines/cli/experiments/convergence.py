@@ -38,7 +38,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Report:
-    from maetad_baselines.convergence import plots, speed, studies
+    from maetad_baselines.convergence import plots
+    from maetad_baselines.experiments import analysis_speed, convergence
 
     parts = [checks.choice("part", part, _GAMES) for part in args.parts or _GAMES]
     if args.games is not None:
@@ -49,7 +50,7 @@ def run(args: Namespace) -> Report:
     shown: list[Table | str] = []
     for part in parts:
         settings = {"games": args.games or _GAMES[part], "seed": args.seed}
-        rows = getattr(speed if part == "speed" else studies, part)(**settings)
+        rows = getattr(analysis_speed if part == "speed" else convergence, part)(**settings)
         data[part] = {"settings": settings, "versions": provenance.versions(), "rows": rows}
         storage.write_json(args.output / f"{part}.json", data[part])
         if part == "blend":
