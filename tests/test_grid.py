@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from maetad_baselines import policy
-from maetad_baselines.experiments import baselines
+from maetad_baselines.experiments import baselines, cluster
 from maetad_baselines.experiments.cluster import connect, run_jobs
 from maetad_baselines.learning.training import train
 from support import run_json
@@ -28,14 +28,14 @@ def test_two_workers_run_the_grid_and_a_killed_one_loses_nothing(tmp_path, capsy
 
         grid += ["--scheduler", client.scheduler.address]
         with monkeypatch.context() as patch:
-            patch.setattr(baselines, "run_jobs", kill_after_first_result)
+            patch.setattr(cluster, "run_jobs", kill_after_first_result)
             first = run_json(capsys, *grid, "--seeds", 2)
         assert first["computed"] == len(baselines.CONTROLS) + 2
         second = run_json(capsys, *grid, "--seeds", 3)
         assert second["computed"] == 1
 
-        results = run_jobs(client, lambda number: 1 / number, [0, 2])
-        assert next(results) == (2, 0.5)
+        results = run_jobs(client, lambda number: 1 / number, {"zero": 0, "two": 2})
+        assert next(results) == ("two", 0.5)
         with pytest.raises(ZeroDivisionError):
             next(results)
 

@@ -14,10 +14,9 @@ from maetad_baselines import provenance
 from maetad_baselines.evaluation.comparison import REFERENCES, Comparison, describe_episodes
 from maetad_baselines.evaluation.published import results_path
 from maetad_baselines.evaluation.runs import Run, evaluate
-from maetad_baselines.experiments.cluster import connect, run_jobs
+from maetad_baselines.experiments.cluster import run_missing
 from maetad_baselines.learning.settings import TrainSettings
 from maetad_baselines.policies import registry
-from maetad_baselines.progress import track
 from maetad_env import Scenario, checks, storage
 from maetad_env.scenarios import find_scenario
 
@@ -107,15 +106,12 @@ def run_grid(
             for seed in range(seeds)
         ]
     paths = {cell: cell.folder(root) / "result.json" for row in cells.values() for cell in row}
-    missing = [cell for cell, path in paths.items() if not path.exists()]
-    if missing:
-        root.mkdir(parents=True, exist_ok=True)
-        with connect(scheduler, workers) as client:
-            finished = run_jobs(client, run_cell, missing)
-            for cell, (result, trained) in track(finished, "runs", len(missing), progress):
-                if trained:
-                    trained.save(cell.folder(root))
-                storage.write_json(paths[cell], result, indent=None)
+    jobs, computed = {path: cell for cell, path in paths.items()}, 0
+    for path, (result, trained) in run_missing(jobs, run_cell, scheduler, workers, progress):
+        if trained:
+            trained.save(path.parent)
+        storage.write_json(path, result, indent=None)
+        computed += 1
 
     comparisons, longest = {}, 0.0
     for name, row in cells.items():
@@ -125,7 +121,7 @@ def run_grid(
             runs.setdefault(cell.policy, []).append(Run(**result["run"]))
             longest = max(longest, result["cpu_seconds"])
         comparisons[name] = Comparison(described[name], runs)
-    return Grid(comparisons, cells, len(missing), longest)
+    return Grid(comparisons, cells, computed, longest)
 
 
 def ship(grid: Grid, out: storage.PathLike, destination: Path) -> None:

@@ -1,12 +1,15 @@
 """Running independent jobs on Dask workers that need no shared disk."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
+from maetad_baselines.progress import track
 from maetad_env import checks
 
+Key = TypeVar("Key")
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
@@ -36,24 +39,39 @@ def connect(scheduler: str | None = None, workers: int | None = None) -> Iterato
         yield stack.enter_context(Client(target, timeout=_CONNECT_SECONDS, set_as_default=False))
 
 
+def run_missing(
+    jobs: Mapping[Path, Job],
+    function: Callable[[Job], Result],
+    scheduler: str | None,
+    workers: int | None,
+    progress: bool,
+) -> Iterator[tuple[Path, Result]]:
+    """Run the jobs whose result file does not exist, and yield each path with what to write."""
+    if missing := {path: job for path, job in jobs.items() if not path.exists()}:
+        # Fails now, not after the first run, if results cannot be kept.
+        next(iter(missing)).parent.mkdir(parents=True, exist_ok=True)
+        with connect(scheduler, workers) as client:
+            yield from track(run_jobs(client, function, missing), "runs", len(missing), progress)
+
+
 def run_jobs(
-    client: Any, function: Callable[[Job], Result], jobs: Sequence[Job]
-) -> Iterator[tuple[Job, Result]]:
-    """Yield each job with its result as it finishes. Dask reruns those of a lost worker.
+    client: Any, function: Callable[[Job], Result], jobs: Mapping[Key, Job]
+) -> Iterator[tuple[Key, Result]]:
+    """Yield each job's key with its result as it finishes. Dask reruns those of a lost worker.
 
     A job's error is raised last, so that it does not cost the results of the others.
     """
     from distributed import as_completed
 
-    pending = {client.submit(function, job, pure=False): job for job in jobs}
+    pending = {client.submit(function, job, pure=False): key for key, job in jobs.items()}
     failure = None
     for future in as_completed(list(pending), loop=client.loop):
-        job = pending.pop(future)
+        key = pending.pop(future)
         try:
             result = future.result()
         except Exception as error:
             failure = failure or error
         else:
-            yield job, result
+            yield key, result
     if failure:
         raise failure

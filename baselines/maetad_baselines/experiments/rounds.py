@@ -21,6 +21,20 @@ class Simulation:
     truth: np.ndarray
     """[N]."""
 
+    @classmethod
+    def of(cls, samples: np.ndarray, defective: np.ndarray, seed: int) -> "Simulation":
+        """Cut [T, M, L, d] samples, with their [T, M, L] defects, into agents' pieces.
+
+        Every problem has the same fixed slots, one agent to a slot, so overlap gives nothing away.
+        The seed alone decides the slots and the agents' order.
+        """
+        rng = np.random.default_rng(seed)
+        rounds, n_problems, n_positions = defective.shape
+        truth, slot = np.divmod(rng.permutation(n_problems * SLOTS), SLOTS)
+        positions = np.tile(rng.permutation(n_positions) % SLOTS == slot[:, None], (rounds, 1, 1))
+        data = samples[:, truth] * positions[..., None]
+        return cls(data, positions, defective[:, truth] & positions, truth)
+
 
 def simulate(
     scenario: Scenario,
@@ -30,29 +44,22 @@ def simulate(
     drift: float = 0.0,
     defect_rate: float = 0.0,
 ) -> Simulation:
-    """Every problem has the same fixed slots, one agent to a slot, so overlap gives nothing away.
+    rng, rows = np.random.default_rng([seed, 1]), scenario.rows(split)
+    pools = [rows[scenario.labels[rows] == k] for k in range(len(scenario.problems))]
+    drawn = np.transpose([pool[draw_order(len(pool), rounds, rng)] for pool in pools])
+    samples, defective = add_defects(scenario.samples[drawn], defect_rate, rng)
+    return Simulation.of(brightness(rounds, drift)[:, None, None, None] * samples, defective, seed)
 
-    The seed alone decides the slots and the agents' order. With `drift`, the brightness of all
-    samples swings together by that share, up and down, twice over the rounds.
-    """
-    rng = np.random.default_rng(seed)
-    n_problems, n_positions = len(scenario.problems), scenario.samples.shape[1]
-    truth, slot = np.divmod(rng.permutation(n_problems * SLOTS), SLOTS)
-    positions = rng.permutation(n_positions) % SLOTS == slot[:, None]
-    rows = scenario.rows(split)
-    # No sample repeats until all of its problem's have been seen.
-    pools = [rows[scenario.labels[rows] == k] for k in range(n_problems)]
-    draws = [
-        np.concatenate([rng.permutation(pool) for _ in range(rounds // len(pool) + 1)])
-        for pool in pools
-    ]
-    samples = scenario.samples[np.transpose([drawn[:rounds] for drawn in draws])]
-    samples, defective = add_defects(samples, defect_rate, rng)
-    brightness = 1 + drift * np.sin(np.linspace(0, 4 * np.pi, rounds, dtype=np.float32))
-    data = brightness[:, None, None, None] * samples[:, truth] * positions[..., None]
-    return Simulation(
-        data, np.tile(positions, (rounds, 1, 1)), defective[:, truth] & positions, truth
-    )
+
+def draw_order(available: int, count: int, rng: np.random.Generator) -> np.ndarray:
+    """`count` indices, of which none repeats until all have been drawn."""
+    laps = [rng.permutation(available) for _ in range(count // available + 1)]
+    return np.concatenate(laps)[:count]
+
+
+def brightness(rounds: int, drift: float) -> np.ndarray:
+    """[T] factors that all problems share: two swings, up and down by `drift`."""
+    return 1 + drift * np.sin(np.linspace(0, 4 * np.pi, rounds, dtype=np.float32))
 
 
 def share_matched(profile: np.ndarray, truth: np.ndarray) -> float:

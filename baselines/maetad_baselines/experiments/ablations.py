@@ -1,0 +1,164 @@
+"""The rows of docs/training.md: ways to get detectors from the same rounds.
+
+Every row's final detectors see the same number of training samples in all.
+"""
+
+import hashlib
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from itertools import count
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from maetad_baselines.evaluation.runs import detection_quality
+from maetad_baselines.experiments.rounds import SLOTS, Simulation, share_matched
+from maetad_env import DetectorSettings, NoSignalError, fit_by_game
+from maetad_env.detector import DetectorBank, network
+from maetad_env.grouping.aggregators import Aggregator, Aggregators
+from maetad_env.grouping.result import split_rounds
+from maetad_env.grouping.rounds import Rounds
+from maetad_env.scenarios.defects import add_defects
+
+DRIFT_ROWS = ("true groups", "game with examples", "game from cold")
+LABELLED_DEFECTS = 10
+
+Outcome = tuple[np.ndarray | None, np.ndarray, int]
+"""The groups (None if the row has none), errors [T, N, L] on the test rounds, and trainings."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One seed's data, in game units."""
+
+    seen: Simulation
+    test: Simulation
+    examples: np.ndarray
+    seed: int
+    steps: int
+    drifting: bool
+
+
+def run_trial(trial: Trial) -> dict[str, dict[str, float | None]]:
+    from threadpoolctl import threadpool_limits
+
+    results: dict[str, dict[str, float | None]] = {}
+    held = trial.test.positions
+    for name, method in _Rows(trial).methods().items():
+        if trial.drifting and name not in DRIFT_ROWS:
+            continue
+        try:
+            with threadpool_limits(1):
+                profile, errors, trainings = method()
+        except NoSignalError:
+            results[name] = {"matched": 0.0}
+            continue
+        results[name] = {
+            "matched": None if profile is None else share_matched(profile, trial.seen.truth),
+            **(detection_quality(trial.test.defective[held], errors[held]) or {}),
+            "trainings": trainings,
+        }
+    return results
+
+
+class _Remembering:
+    """Runs jobs at once. Rows that find the same group share its training."""
+
+    def __init__(self) -> None:
+        self._done: dict[str, Future[Aggregator]] = {}
+
+    def submit(self, function: Any, samples: np.ndarray, observed: np.ndarray, *rest: Any) -> Any:
+        key = hashlib.sha256(samples.tobytes() + observed.tobytes()).hexdigest() + repr(rest)
+        if key not in self._done:
+            self._done[key] = Future()
+            self._done[key].set_result(function(samples, observed, *rest))
+        return self._done[key]
+
+
+class _Rows:
+    def __init__(self, trial: Trial) -> None:
+        self._trial, self._truth = trial, trial.seen.truth
+        self._count = len(trial.examples)
+        self._client = _Remembering()
+        self._settings = DetectorSettings(steps=trial.steps)
+        rounds = Rounds(trial.seen.data, trial.seen.positions)
+        self._earlier = rounds[split_rounds(len(rounds)) == 0]
+
+    def methods(self) -> dict[str, Callable[[], Outcome]]:
+        fit, truth = self._fit, self._truth
+        shuffled = np.random.default_rng([self._trial.seed, 2]).permutation(truth)
+        return {
+            "true groups": lambda: fit(start=truth, alternations=1),
+            "game with examples": lambda: fit(examples=self._trial.examples),
+            "game from cold": fit,
+            "seeding alone": lambda: fit(alternations=1),
+            "game from random groups": lambda: fit(start=shuffled),
+            "random groups": lambda: fit(start=shuffled, alternations=1),
+            "k-means": lambda: fit(start=self._k_means(), alternations=1),
+            "central detector": self._central,
+            "no sharing": self._alone,
+            "no random masking": lambda: fit(start=truth, alternations=1, max_masked=0),
+            "plain autoencoder": lambda: fit(start=truth, alternations=1, architecture="plain"),
+            "labelled defects": self._with_labels,
+        }
+
+    def _fit(self, **options: Any) -> Outcome:
+        seen, test = self._trial.seen, self._trial.test
+        options |= {"seed": self._trial.seed, "steps": self._trial.steps, "client": self._client}
+        fit = fit_by_game(seen.data, seen.positions, self._count, **options)
+        return fit.profile, fit.score(test.data, test.positions), len(fit.history)
+
+    def _k_means(self) -> np.ndarray:
+        """Clusters agents' mean pieces, less their slot's mean, which would otherwise decide."""
+        from sklearn.cluster import KMeans
+
+        means, held = self._earlier.data.mean(0), self._earlier.positions[0, ..., None]
+        pieces = ((means - means.sum(0) / held.sum(0)) * held).reshape(len(means), -1)
+        return KMeans(self._count, n_init=10, random_state=self._trial.seed).fit_predict(pieces)
+
+    def _central(self) -> Outcome:
+        from maetad_env.detector.training import TrainingSet
+
+        def size(settings: DetectorSettings) -> int:
+            shapes = network.weight_shapes(settings, *self._earlier.data.shape[2:])
+            return sum(map(prod, shapes.values()))
+
+        base = replace(self._settings, batch_size=self._count * self._settings.batch_size)
+        wider = (replace(base, width=width, hidden=2 * width) for width in count(base.width))
+        settings = next(one for one in wider if size(one) >= self._count * size(base))
+        bank = self._train([TrainingSet.of(np.concatenate(self._assembled()))], settings)
+        return None, self._errors(bank.take(np.zeros(self._count, int)), self._truth), 1
+
+    def _alone(self) -> Outcome:
+        from maetad_env.detector.training import TrainingSet
+
+        agents = np.arange(len(self._truth))
+        sets = [TrainingSet.of(*self._earlier.merged(agents == agent)) for agent in agents]
+        settings = replace(self._settings, batch_size=self._settings.batch_size // SLOTS)
+        return None, self._errors(self._train(sets, settings), agents), 1
+
+    def _with_labels(self) -> Outcome:
+        from maetad_env.detector.training import TrainingSet
+
+        rng, sets = np.random.default_rng([self._trial.seed, 3]), []
+        for samples in self._assembled():
+            spoiled, defects = add_defects(samples[:LABELLED_DEFECTS], 1, rng)
+            labels = np.pad(defects, [(len(samples), 0), (0, 0)])
+            sets.append(TrainingSet.of(np.concatenate([samples, spoiled]), labels=labels))
+        return self._truth, self._errors(self._train(sets, self._settings), self._truth), 1
+
+    def _assembled(self) -> list[np.ndarray]:
+        return [self._earlier.merged(self._truth == k)[0] for k in range(self._count)]
+
+    def _train(self, sets: list[Any], settings: DetectorSettings) -> DetectorBank:
+        from maetad_env.detector.training import train_detectors
+
+        return train_detectors(sets, settings, self._trial.seed)
+
+    def _errors(self, bank: DetectorBank, profile: np.ndarray) -> np.ndarray:
+        known = np.ones(bank.sample_shape[0], bool)
+        trained = {k: Aggregator(bank.take(slice(k, k + 1)), known) for k in range(len(bank))}
+        test = self._trial.test
+        return Aggregators(trained, "sum").errors(Rounds(test.data, test.positions), profile)
