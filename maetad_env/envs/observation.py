@@ -36,6 +36,7 @@ class Observer:
             connection=(n_agents * n_aggregators, 0, 1),
         )
         self._one_hot = to_device(np.eye(n_aggregators, dtype=np.float32), device)
+        self._everyone = to_device(np.ones((1, n_agents), np.float32), device)
 
     def blank(self, games: int, n_agents: int) -> Array:
         shape = (games, n_agents, *self.space.shape)
@@ -47,15 +48,14 @@ class Observer:
         observations[..., self.layout["positions"]] = positions
 
     def show_outcome(self, observations: Array, profile: Array, rewards: Array) -> None:
-        xp, layout = namespace(observations), self.layout
+        layout = self.layout
         connection = self._one_hot[profile]
         connected = connection > 0
         seen = at_most_(at_least_(cast(rewards, "float32"), -UTILITY_LIMIT), UTILITY_LIMIT)
-        remembered = observations[..., layout["utility"]]
-        remembered[...] = xp.where(connected, seen[..., None], remembered)
+        observations[..., layout["utility"]][connected] = seen.reshape(-1)
         observations[..., layout["tried"]][connected] = 1
         observations[..., layout["connection"]] = connection
-        observations[..., layout["loads"]] = connection.sum(1)[:, None] / profile.shape[1]
+        observations[..., layout["loads"]] = self._everyone @ connection / profile.shape[1]
 
     def state(self, observations: Array, truth: Array) -> Array:
         """[B, S]: everything that decides the rewards."""

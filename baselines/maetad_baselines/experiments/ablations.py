@@ -25,8 +25,10 @@ from maetad_env.scenarios.defects import add_defects
 DRIFT_ROWS = ("true groups", "game with examples", "game from cold")
 LABELLED_DEFECTS = 10
 
-Outcome = tuple[np.ndarray | None, np.ndarray, int]
-"""The groups (None if the row has none), errors [T, N, L] on the test rounds, and trainings."""
+Scorer = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""From rounds' data and positions to [T, N, L] errors."""
+Outcome = tuple[np.ndarray | None, Scorer, int]
+"""The groups (None if the row has none), their scorer, and how many trainings it took."""
 
 
 @dataclass(frozen=True)
@@ -45,19 +47,26 @@ def run_trial(trial: Trial) -> dict[str, dict[str, float | None]]:
     from threadpoolctl import threadpool_limits
 
     results: dict[str, dict[str, float | None]] = {}
-    held = trial.test.positions
+    test = trial.test
+    sending = np.random.default_rng([trial.seed, 4]).random((*test.positions.shape[:2], 1)) < 0.5
+
+    def quality(scorer: Scorer, held: np.ndarray) -> dict[str, float]:
+        errors = scorer(test.data, held)
+        return detection_quality(test.defective[held], errors[held]) or {}
+
     for name, method in _Rows(trial).methods().items():
         if trial.drifting and name not in DRIFT_ROWS:
             continue
         try:
             with threadpool_limits(1):
-                profile, errors, trainings = method()
+                profile, scorer, trainings = method()
         except NoSignalError:
             results[name] = {"matched": 0.0}
             continue
         results[name] = {
             "matched": None if profile is None else share_matched(profile, trial.seen.truth),
-            **(detection_quality(trial.test.defective[held], errors[held]) or {}),
+            **quality(scorer, test.positions),
+            "half_silent": quality(scorer, test.positions & sending).get("average_precision"),
             "trainings": trainings,
         }
     return results
@@ -105,10 +114,10 @@ class _Rows:
         }
 
     def _fit(self, **options: Any) -> Outcome:
-        seen, test = self._trial.seen, self._trial.test
+        seen = self._trial.seen
         options |= {"seed": self._trial.seed, "steps": self._trial.steps, "client": self._client}
         fit = fit_by_game(seen.data, seen.positions, self._count, **options)
-        return fit.profile, fit.score(test.data, test.positions), len(fit.history)
+        return fit.profile, fit.score, len(fit.history)
 
     def _k_means(self) -> np.ndarray:
         """Clusters agents' mean pieces, less their slot's mean, which would otherwise decide."""
@@ -129,7 +138,7 @@ class _Rows:
         wider = (replace(base, width=width, hidden=2 * width) for width in count(base.width))
         settings = next(one for one in wider if size(one) >= self._count * size(base))
         bank = self._train([TrainingSet.of(np.concatenate(self._assembled()))], settings)
-        return None, self._errors(bank.take(np.zeros(self._count, int)), self._truth), 1
+        return None, self._scorer(bank.take(np.zeros(self._count, int)), self._truth), 1
 
     def _alone(self) -> Outcome:
         from maetad_env.detector.training import TrainingSet
@@ -137,7 +146,7 @@ class _Rows:
         agents = np.arange(len(self._truth))
         sets = [TrainingSet.of(*self._earlier.merged(agents == agent)) for agent in agents]
         settings = replace(self._settings, batch_size=self._settings.batch_size // SLOTS)
-        return None, self._errors(self._train(sets, settings), agents), 1
+        return None, self._scorer(self._train(sets, settings), agents), 1
 
     def _with_labels(self) -> Outcome:
         from maetad_env.detector.training import TrainingSet
@@ -147,7 +156,7 @@ class _Rows:
             spoiled, defects = add_defects(samples[:LABELLED_DEFECTS], 1, rng)
             labels = np.pad(defects, [(len(samples), 0), (0, 0)])
             sets.append(TrainingSet.of(np.concatenate([samples, spoiled]), labels=labels))
-        return self._truth, self._errors(self._train(sets, self._settings), self._truth), 1
+        return self._truth, self._scorer(self._train(sets, self._settings), self._truth), 1
 
     def _assembled(self) -> list[np.ndarray]:
         return [self._earlier.merged(self._truth == k)[0] for k in range(self._count)]
@@ -157,8 +166,8 @@ class _Rows:
 
         return train_detectors(sets, settings, self._trial.seed)
 
-    def _errors(self, bank: DetectorBank, profile: np.ndarray) -> np.ndarray:
+    def _scorer(self, bank: DetectorBank, profile: np.ndarray) -> Scorer:
         known = np.ones(bank.sample_shape[0], bool)
         trained = {k: Aggregator(bank.take(slice(k, k + 1)), known) for k in range(len(bank))}
-        test = self._trial.test
-        return Aggregators(trained, "sum").errors(Rounds(test.data, test.positions), profile)
+        aggregators = Aggregators(trained, "sum")
+        return lambda *rounds: aggregators.errors(Rounds.checked(*rounds), profile)

@@ -18,7 +18,7 @@ from maetad_env.scenarios import find_scenario
 ROUNDS = 150
 DRIFT = 0.3
 EXAMPLES = 2
-METRICS = ("matched", "auroc", "average_precision", "trainings")
+METRICS = ("matched", "auroc", "average_precision", "half_silent", "trainings")
 
 _TEST_ROUNDS, _DEFECT_RATE = 300, 0.5
 

@@ -10,7 +10,7 @@ from maetad_baselines.cli.report import Report, Table, with_margin
 from maetad_baselines.experiments.training import run_ablations
 from maetad_env import storage
 
-_STYLES = {"matched": ".1%", "auroc": ".1%", "average_precision": ".1%", "trainings": ".1f"}
+_HEADER = ("matched", "AUROC", "AP", "AP, half silent", "trainings")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -48,8 +48,14 @@ def run(args: Namespace) -> Report:
     parts: list[Table | str] = [f"Means of {args.seeds} seeds; ± covers the 95% interval."]
     for name, table in tables.items():
         rows = [
-            [row, *(value and with_margin(value, _STYLES[m]) for m, value in values.items())]
+            [
+                row,
+                *(
+                    value and with_margin(value, ".1f" if m == "trainings" else ".1%")
+                    for m, value in values.items()
+                ),
+            ]
             for row, values in table.items()
         ]
-        parts.append(Table([name, "matched", "AUROC", "AP", "trainings"], rows))
+        parts.append(Table([name, *_HEADER], rows))
     return Report(summary, parts)
