@@ -143,7 +143,7 @@ def test_the_table_lists_every_default_policy(capsys):
         ("train sac", "invalid choice"),
         ("train mappo --per-agent", "per_agent"),
         ("train ppo --device cuda:99", "not available"),
-        ("bench nothing", "unknown row"),
+        ("bench nothing", "unknown part"),
         ("", "required"),
     ],
 )

@@ -30,6 +30,8 @@ class Face:
     def __init__(self, settings: EnvSettings, core: Core) -> None:
         self.settings = settings
         self.render_mode = checks.choice("render_mode", settings.render_mode, (None, *RENDER_MODES))
+        if self.render_mode == "human":
+            checks.installed("pygame", "window")
         self._core = core
         self.scenario = core.scenario
         self.max_cycles = core.max_cycles

@@ -42,6 +42,8 @@ class Referee:
         self._one_hot = to_device(np.eye(len(bank)), device)
         self._needs_marginal = marginal_share(self.utility) > 0
         self._sample_size = math.prod(bank.sample_shape)
+        lengths = self._sample_size, bank.sample_shape[0] + 1
+        self._coefficients = to_device(np.repeat([2.0, -1.0], lengths), device)
 
     def outcome(self, packets: Array, profile: Array) -> tuple[Array, Array]:
         """Return what agents are paid and their own Eq. (2), each [B, N].
@@ -65,19 +67,24 @@ class Referee:
         """[N, M]: what each agent of one game is paid if it alone moves to each aggregator."""
         members = self._one_hot[profile].T
         pooled = (members @ packets)[:, None]
-        # Pass i at an aggregator has agent i join or leave it; the last pass changes nothing.
-        sign = 1 - 2 * members
-        own, marginal = np.empty_like(members), np.empty_like(members)
+        needs_welfare = self._needs_marginal or self.utility == "team"
+        own, marginal = np.empty_like(members), np.zeros_like(members)
         welfare = 0.0
         for rows in chunks(len(members), packets.size):
             bank = self.bank if rows.stop - rows.start >= len(members) else self.bank.take(rows)
-            toggled = pooled[rows] + sign[rows, :, None] * packets
-            groups = np.concatenate([toggled, pooled[rows]], 1)
+            inside = members[rows]
+            if not needs_welfare:
+                joined = pooled[rows] + (1 - inside[..., None]) * packets
+                own[rows] = dot(self._tariffs(bank, joined), packets)
+                continue
+            # Pass i at an aggregator has agent i join or leave it; the last pass changes nothing.
+            sign = 1 - 2 * inside
+            groups = np.concatenate([pooled[rows] + sign[..., None] * packets, pooled[rows]], 1)
             tariffs = self._tariffs(bank, groups)
             staying, joining = dot(tariffs[:, -1:], packets), dot(tariffs[:, :-1], packets)
-            own[rows] = np.where(members[rows], staying, joining)
+            own[rows] = np.where(inside, staying, joining)
             group_welfare = dot(tariffs, groups)
-            marginal[rows] = sign[rows] * (group_welfare[:, :-1] - group_welfare[:, -1:])
+            marginal[rows] = sign * (group_welfare[:, :-1] - group_welfare[:, -1:])
             welfare += group_welfare[:, -1].sum()
         team = None
         if self.utility == "team":
@@ -106,10 +113,12 @@ class Referee:
     def _tariffs(self, bank: DetectorBank, pooled: Array) -> Array:
         """Run the detectors on [M, P, F] pooled packets."""
         reconstruction = cast(bank(*self.inputs(pooled)), "float64")
-        flat = reconstruction.reshape(*pooled.shape[:2], -1)
-        squares = dot(reconstruction, reconstruction)
-        xp = namespace(pooled)
-        return xp.concatenate([flat + flat, -squares, xp.full_like(flat[..., :1], -1)], -1)
+        tariffs = namespace(pooled).empty_like(pooled)
+        tariffs[..., : self._sample_size] = reconstruction.reshape(*pooled.shape[:2], -1)
+        tariffs[..., self._sample_size : -1] = dot(reconstruction, reconstruction)
+        tariffs[..., -1] = 1
+        tariffs *= self._coefficients
+        return tariffs
 
     def _welfare_at(self, aggregators: Array, pooled: Array) -> Array:
         """The welfare of each [..., F] pooled packet, at an aggregator of its own."""

@@ -97,11 +97,11 @@ def mpe_spread() -> Any:
 def best_response(separately: bool = False, **settings: Any) -> Workload:
     """Algorithm 1's decisions, or with `separately` a `utilities` call for every deviation."""
     env = maetad_env.parallel_env(**settings)
-    observations, _ = env.reset(seed=0)
+    env.reset(seed=0)
     policy, game, profile = BestResponse(), env.game, env.profile
 
     def decide() -> int:
-        policy.act(env, observations)
+        policy.choose(game.deviations(profile), profile)
         return 1
 
     def decide_separately() -> int:

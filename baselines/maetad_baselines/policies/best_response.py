@@ -1,23 +1,19 @@
 """Algorithm 1, and two variants that settle more often."""
 
-from typing import Any
 
 import numpy as np
 
-from maetad_baselines.policies.base import Observations, Policy, by_agent
+from maetad_baselines.policies.informed import InformedDynamic
 from maetad_env import checks
 from maetad_env.game.responses import best_responses
 
 
-class BestResponse(Policy):
+class BestResponse(InformedDynamic):
     """Algorithm 1: all agents at once move to their best aggregator. On a tie an agent stays."""
 
-    informed = True
-
-    def act(self, env: Any, observations: Observations) -> dict[str, int]:
-        profile = env.profile
-        best = best_responses(env.game.deviations(profile), profile)
-        return by_agent(env, np.where(self.movers(best != profile), best, profile))
+    def choose(self, deviations: np.ndarray, profile: np.ndarray) -> np.ndarray:
+        best = best_responses(deviations, profile)
+        return np.where(self.movers(best != profile), best, profile)
 
     def movers(self, improving: np.ndarray) -> np.ndarray:
         """Choose which of the agents that can improve do move."""
@@ -37,8 +33,6 @@ class InertialBestResponse(BestResponse):
 
 class SequentialBestResponse(BestResponse):
     """Each step the next agent, in cyclic order, that can improve moves."""
-
-    _turn = 0
 
     def reset(self) -> None:
         self._turn = 0
