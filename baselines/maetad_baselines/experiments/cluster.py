@@ -15,17 +15,26 @@ Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 15
 
+# By default Dask has glibc return freed memory at once, and faulting it back in slows training.
+_WORKER_CONFIG = {
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**28,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
+    "distributed.worker.profile.enabled": False,
+}
+
 
 @contextmanager
 def connect(scheduler: str | None = None, workers: int | None = None) -> Iterator[Any]:
     """Yield a client of `scheduler`, or of a local cluster that listens on loopback alone."""
     checks.installed("distributed", "dask")
+    import dask
     from dask.system import CPU_COUNT
     from distributed import Client, LocalCluster
 
     with ExitStack() as stack:
         target: Any = scheduler
         if scheduler is None:
+            stack.enter_context(dask.config.set(_WORKER_CONFIG))
             cluster = LocalCluster(
                 n_workers=CPU_COUNT if workers is None else checks.whole_number("workers", workers),
                 threads_per_worker=1,
