@@ -9,6 +9,7 @@ from maetad_baselines import compare, policy
 from maetad_baselines.cli import main
 from maetad_baselines.evaluation import statistics
 from maetad_baselines.policies.registry import SHIPPED
+from maetad_env.scenarios import find_scenario
 from support import python, run_json
 
 
@@ -114,12 +115,30 @@ def test_a_users_method_joins_with_its_seeds_and_curves(tmp_path, monkeypatch, c
         assert Image.open(name).width > 500
 
 
+def test_an_error_in_a_users_policy_is_one_line_with_its_place(tmp_path, monkeypatch, capsys):
+    lines = ["class Peek:", " def reset(self): ...", " def act(self, env, seen): return env.game"]
+    (tmp_path / "faulty.py").write_text("\n".join(lines))
+    monkeypatch.syspath_prepend(tmp_path)
+    assert main(["compare", "faulty:Peek", "--episodes", "2"]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "faulty.py, line 3" in line and "informed = True" in line
+
+
+def test_labels_need_not_be_text_and_one_policy_needs_no_list():
+    swept = compare({0.1: "probe"}, episodes=2, max_cycles=2)
+    assert swept.estimate(0.1) == compare(policy("probe"), episodes=2, max_cycles=2).estimate(
+        "Probe"
+    )
+
+
 def test_published_results_join_only_their_own_episodes():
     result = compare(["probe", "ppo"], published=True)
     assert len(result.runs["ppo"]) == len(result.runs["classifier"]) == 5
     assert result.estimate("ppo").low > max(0.93, result.estimate("probe").high)
     with pytest.raises(ValueError, match="merge='sum', not 'mean'"):
         compare(published=True, merge="mean")
+    with pytest.raises(ValueError, match="only for the built-in digits"):
+        compare(published=True, scenario=find_scenario("digits").with_rules(shuffle=True))
 
 
 def test_the_table_lists_every_default_policy(capsys):

@@ -103,8 +103,8 @@ def test_labelled_anomalies_are_not_learned_as_normal():
 def test_any_units_give_the_same_detector():
     samples, _ = toy_arrays(classes=1)
     plain = MAETAD(steps=50).fit(samples).reconstruct(samples)
-    scaled = MAETAD(steps=50).fit(500 * samples + 3000).reconstruct(500 * samples + 3000)
-    np.testing.assert_allclose((scaled - 3000) / 500, plain, atol=1e-3)
+    scaled = MAETAD(steps=50).fit(500 * samples + 3e11).reconstruct(500 * samples + 3e11)
+    np.testing.assert_allclose((scaled - 3e11) / 500, plain, atol=1e-3)
 
 
 def test_unobserved_readings_are_ignored_and_get_no_score():

@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from maetad_baselines import policy
+from maetad_baselines.cli import main
 from maetad_baselines.experiments import baselines, cluster
 from maetad_baselines.experiments.cluster import connect, run_jobs
 from maetad_baselines.learning.training import train
@@ -46,4 +47,8 @@ def test_two_workers_run_the_grid_and_a_killed_one_loses_nothing(tmp_path, capsy
     (remote,) = tmp_path.glob("runs/shuffled-ppo-1-*")
     local = train("ppo", scenario="shuffled", seed=1, steps=64)
     torch.testing.assert_close(policy(remote).network.state_dict(), local.network.state_dict())
+    result = remote / "result.json"
+    result.write_text(result.read_text().replace("shuffled", "digits"))
+    assert main([*map(str, grid), "--seeds", "3"]) == 2
+    assert "was changed after it was written" in capsys.readouterr().err
     assert (tmp_path / "learning-curves.png").exists() and (tmp_path / "scores.png").exists()

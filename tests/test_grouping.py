@@ -135,6 +135,7 @@ def test_workers_get_only_their_own_agents_data_and_give_the_same_result():
         ({"data": SEEN.data[0]}, r"data must have shape \[T, N, L, d\]"),
         ({"positions": SEEN.positions[1:]}, r"positions must have shape \[150, 12, 16\]"),
         ({"data": np.where(SEEN.data == 1, np.nan, SEEN.data)}, r"data\[.*\] is nan"),
+        ({"n_aggregators": 2}, "form 3 groups, but n_aggregators is 2"),
         ({"n_aggregators": 13}, "fewer agents"),
         ({"examples": EXAMPLES[:2]}, r"examples must have shape \[3, n, 16, 4\]"),
         ({"data": SEEN.data[:5], "positions": SEEN.positions[:5]}, "number of rounds"),

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from pettingzoo.utils import aec_to_parallel
 
 import maetad_env
 from maetad_baselines import Policy, compare, policy
@@ -111,6 +112,25 @@ def test_a_policy_that_does_not_fit_says_why():
         policy("best")
     with pytest.raises(TypeError, match="not a policy"):
         policy(3)
+
+
+def test_a_folder_with_a_built_in_name_is_not_passed_over(tmp_path, monkeypatch):
+    policy(SHIPPED / "digits" / "dqn").save(tmp_path / "ppo")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match=r"write \./ppo"):
+        policy("ppo")
+    assert policy("./ppo").record["training"]["algorithm"] == "dqn"
+
+
+def test_policies_play_through_wrappers_that_keep_the_observations():
+    supersuit = pytest.importorskip("supersuit")
+    for name in ("probe", "truth", "best-response"):
+        plain, wrapped = maetad_env.parallel_env(), aec_to_parallel(maetad_env.env())
+        chosen = [policy(name).act(env, env.reset(seed=0)[0]) for env in (plain, wrapped)]
+        assert chosen[0] == chosen[1]
+    stacked = supersuit.frame_stack_v1(maetad_env.parallel_env(), 2)
+    with pytest.raises(ValueError, match="a wrapper has changed them"):
+        policy("probe").act(stacked, stacked.reset()[0])
 
 
 def test_a_policy_that_claims_a_huge_network_allocates_nothing(tmp_path):

@@ -49,6 +49,14 @@ def test_any_units_and_labels_give_the_same_game(toy):
     assert result.estimate("best-response", "matched").value > 0.95
 
 
+def test_positions_in_different_units_all_count():
+    samples, labels = toy_arrays(features=1)
+    sensors = samples * [[1e4], [1], [1], [0.01], [1], [1]] + [[1e7], [0], [0], [0], [-300], [0]]
+    scenario = Scenario.from_arrays(sensors, labels, steps=1)
+    assert (scenario.samples.std(0) > 0.15).all()
+    np.testing.assert_allclose(scenario.units.from_game(scenario.samples), sensors, 1e-5, 1e-5)
+
+
 def test_splits_follow_the_seed():
     splits = [Scenario.from_arrays(*toy_arrays(), steps=1, seed=s).splits for s in (0, 0, 1)]
     assert np.array_equal(splits[0], splits[1]) and not np.array_equal(splits[0], splits[2])

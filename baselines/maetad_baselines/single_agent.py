@@ -30,8 +30,8 @@ class SingleAgentEnv(gymnasium.Env):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         self._observations, infos = self.env.reset(seed=seed, options=options)
-        super().reset(seed=seed)
         if seed is not None:
+            super().reset(seed=int(seed))
             self._make_others(seed)
         self._others.reset()
         self._chosen: dict[str, int] | None = None

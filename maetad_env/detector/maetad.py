@@ -1,6 +1,6 @@
 """One detector on its own."""
 
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from maetad_env import checks
 from maetad_env.detector.bank import DetectorBank
 from maetad_env.detector.settings import DetectorSettings
+from maetad_env.units import Units
 
 
 class MAETAD:
@@ -22,11 +23,14 @@ class MAETAD:
         checks.known_keywords(settings, [field.name for field in fields(DetectorSettings)])
         self.settings = DetectorSettings(**settings)
         self._bank: DetectorBank | None = None
+        self._units: Units | None = None
 
     @classmethod
-    def from_bank(cls, bank: DetectorBank, index: int) -> Self:
+    def from_bank(cls, bank: DetectorBank, index: int, units: Units | None = None) -> Self:
+        """One of a bank's detectors. With `units`, it converts samples to the bank's and back."""
         detector = cls(**asdict(bank.settings))
         detector._bank = bank.take(slice(index, index + 1))
+        detector._units = units
         return detector
 
     def fit(
@@ -47,7 +51,11 @@ class MAETAD:
         if not (known & ~training_set.labels).any():
             raise ValueError("no position is both observed and normal: there is nothing to learn")
         seed = checks.whole_number("seed", seed, 0)
-        self._bank = train_detectors([training_set], self.settings, seed, device)
+        # Centred in float64 first: the network's float32 would lose readings with a large offset.
+        units = Units(training_set.units()[0], np.ones(1))
+        centred = replace(training_set, samples=units.to_game(readings))
+        self._bank = train_detectors([centred], self.settings, seed, device)
+        self._units = units
         return self
 
     def reconstruct(self, samples: ArrayLike, observed: ArrayLike | None = None) -> np.ndarray:
@@ -66,7 +74,10 @@ class MAETAD:
             raise RuntimeError("this detector is not trained: call fit first")
         readings, known = _readings(samples, observed, self._bank.sample_shape)
         shown = known[None, ..., None].astype(np.float32)
-        return self._bank(readings[None].astype(np.float32), shown)[0], readings, known
+        if self._units is None:
+            return self._bank(readings[None].astype(np.float32), shown)[0], readings, known
+        output = self._bank(self._units.to_game(readings[None]) * shown, shown)[0]
+        return self._units.from_game(output), readings, known
 
 
 def _readings(

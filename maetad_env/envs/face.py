@@ -34,7 +34,6 @@ class Face:
             checks.installed("pygame", "window")
         self._core = core
         self.scenario = core.scenario
-        self.max_cycles = core.max_cycles
         self.possible_agents = [f"agent_{index}" for index in range(core.n_agents)]
         self.observation_layout = dict(core.observer.layout)
         self.state_layout = dict(core.observer.state_layout)
@@ -45,6 +44,10 @@ class Face:
         self.action_spaces: dict[str, Any] = {
             agent: Discrete(core.n_aggregators) for agent in self.possible_agents
         }
+
+    @property
+    def max_cycles(self) -> int:
+        return self._core.max_cycles
 
     def observation_space(self, agent: str) -> Box:
         return self.observation_spaces[agent]

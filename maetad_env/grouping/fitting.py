@@ -15,7 +15,7 @@ from maetad_env.grouping.result import GameFit, split_rounds
 from maetad_env.grouping.rounds import Rounds
 from maetad_env.grouping.seeding import starting_profile
 from maetad_env.scenarios.scenario import MAX_POSITIONS
-from maetad_env.scenarios.units import Units
+from maetad_env.units import Units
 
 MIN_ROUNDS = 20
 MAX_AGENTS = 1024
@@ -50,8 +50,10 @@ def fit_by_game(
     alternations = checks.whole_number("alternations", alternations)
     checks.choice("merge", merge, MERGES)
     rounds = _checked_rounds(data, positions, n_aggregators)
-    units = Units.of(rounds.data[rounds.positions])
-    rounds = rounds.in_units(units)
+    splits = split_rounds(len(rounds))
+    units = Units.of(rounds.data[splits == 0], rounds.positions[splits == 0])
+    everything = rounds.in_units(units)
+    rounds, earlier, recent = (everything[part] for part in (splits < 2, splits == 0, splits == 1))
     known = None
     if examples is not None:
         given = checks.shaped("examples", examples, n_aggregators, "n", *rounds.data.shape[2:])
@@ -62,8 +64,6 @@ def fit_by_game(
         start = checks.shaped("start", start, rounds.n_agents)
         profile = checks.aggregators("start", start, n_aggregators)
 
-    learning = split_rounds(len(rounds)) == 0
-    earlier, recent = rounds[learning], rounds[~learning]
     trainer = _Trainer(earlier, known, settings, seed, client, {})
     rows = []
     while True:
@@ -78,7 +78,7 @@ def fit_by_game(
         profile = moved
     settled = np.array_equal(aggregators.respond(recent, profile), profile)
     history = History(*map(np.array, zip(*rows, strict=True)))
-    return GameFit.of(rounds, units, aggregators, history, settled)
+    return GameFit.of(everything, units, aggregators, history, settled)
 
 
 @dataclass(frozen=True)
@@ -118,8 +118,12 @@ def _checked_rounds(data: ArrayLike, positions: ArrayLike, n_aggregators: int) -
         raise ValueError(
             f"there are fewer agents ({rounds.n_agents}) than aggregators ({n_aggregators})"
         )
-    for agent in range(rounds.n_agents):
-        rounds.require_heard(agent)
+    early = rounds.positions[split_rounds(len(rounds)) == 0].any((0, 2))
+    if not early.all():
+        raise ValueError(
+            f"agent {early.argmin()} sends nothing in the first 80% of the rounds, which are "
+            "trained on: leave it out, and place it afterwards with fit.join"
+        )
     return rounds
 
 

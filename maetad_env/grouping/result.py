@@ -7,18 +7,18 @@ from numpy.typing import ArrayLike
 
 from maetad_env import checks
 from maetad_env.arrays import read_only
-from maetad_env.detector import MAETAD, DetectorBank, network
+from maetad_env.detector import MAETAD
 from maetad_env.grouping.aggregators import UNPLACED, Aggregators
 from maetad_env.grouping.history import History
 from maetad_env.grouping.rounds import Rounds
 from maetad_env.scenarios import Scenario
-from maetad_env.scenarios.units import Units
 from maetad_env.storage import PathLike
+from maetad_env.units import Units
 
 
 def split_rounds(count: int) -> np.ndarray:
-    """Each round's index in `SPLITS`: the first 80% train, and the recent ones are val and test."""
-    return np.digitize(np.arange(count), [0.8 * count, 0.9 * count])
+    """Each round's index in `SPLITS`: 80% train, then 15% recent ones (val), and 5% test."""
+    return np.digitize(np.arange(count), [0.8 * count, 0.95 * count])
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +54,9 @@ class GameFit:
     def detectors(self) -> list[MAETAD | None]:
         """Each aggregator's detector, in the data's own units; None for one without agents."""
         bank, units = self.scenario.bank, self.scenario.units
-        shape = bank.weights["head_bias"].shape
-        centre, scale = np.broadcast_to(units.offset, shape), units.scale[None, None, None]
-        bank = DetectorBank.from_weights(
-            bank.settings, network.in_units(bank.weights, centre, scale)
-        )
-        found = {k: MAETAD.from_bank(bank, i) for i, k in enumerate(self._aggregators.numbers)}
+        found = {
+            k: MAETAD.from_bank(bank, i, units) for i, k in enumerate(self._aggregators.numbers)
+        }
         return [found.get(k) for k in range(self.history.recent_losses.shape[1])]
 
     def score(self, data: ArrayLike, positions: ArrayLike) -> np.ndarray:

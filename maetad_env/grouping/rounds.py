@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from maetad_env import checks
-from maetad_env.scenarios.units import Units
+from maetad_env.units import Units
 
 
 @dataclass(frozen=True)

@@ -77,17 +77,21 @@ def seed_groups(rounds: Rounds, most: int, rng: np.random.Generator) -> list[np.
         member = np.delete(member, second, axis=0)
 
     groups = sorted((np.flatnonzero(row) for row in member), key=len, reverse=True)
-    linked_agents = sum(len(group) for group in groups[:most] if len(group) > 1)
+    teams = [group for group in groups if len(group) > 1]
+    linked_agents = sum(map(len, teams))
     if 2 * linked_agents <= rounds.n_agents:
         raise NoSignalError(
             f"the data holds no signal for the groups: only {linked_agents} of {rounds.n_agents} "
-            f"agents depend on a teammate, in {most} groups over {len(rounds)} rounds. Teammates "
+            f"agents depend on a teammate, over {len(rounds)} rounds. Teammates "
             "must see the same sample in a round. Give more rounds, or examples of each problem"
         )
+
+    def collides(group: np.ndarray, others: list[np.ndarray]) -> bool:
+        return all(overlap[group][:, other].sum() >= len(group) / 2 for other in others)
+
+    if any(collides(team, teams[:most]) for team in teams[most:]):
+        raise ValueError(
+            f"the agents form {len(teams)} groups, but n_aggregators is {most}: raise it"
+        )
     # An agent with no link gets an aggregator of its own only if it would collide in every group.
-    teams = [group for group in groups if len(group) > 1]
-    return [
-        group
-        for group in groups
-        if len(group) > 1 or all(overlap[group][:, team].sum() >= 0.5 for team in teams)
-    ][:most]
+    return [group for group in groups if len(group) > 1 or collides(group, teams)][:most]

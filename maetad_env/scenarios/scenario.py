@@ -11,7 +11,7 @@ from maetad_env import checks, storage
 from maetad_env.arrays import read_only
 from maetad_env.detector import MAETAD, DetectorBank, DetectorSettings
 from maetad_env.scenarios.rules import Rules
-from maetad_env.scenarios.units import Units
+from maetad_env.units import Units
 
 FORMAT_VERSION = 1
 SPLITS = ("train", "val", "test")

@@ -134,7 +134,7 @@ def test_the_experiment_writes_each_part(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(convergence, "SCENARIOS", ("digits",))
     monkeypatch.setattr(convergence, "SURVEYED", {"small": {"agents_per_problem": 1}})
     parts = ["dynamics", "blend", "conditions", "log_linear", "regret"]
-    assert main(["experiment", "convergence", *parts, "--games=1", f"--output={tmp_path}"]) == 0
+    assert main(["experiment", "convergence", *parts, "--games=1", f"--out={tmp_path}"]) == 0
     assert "regret-matching" in capsys.readouterr().out
     written = {path.name for path in tmp_path.iterdir()}
     assert written == {"blend.png", *(f"{part}.json" for part in parts)}

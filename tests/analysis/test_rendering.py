@@ -138,7 +138,7 @@ def test_too_many_agents_for_a_picture_are_refused():
 
 def test_the_gif_ends_when_nothing_moves_any_more(tmp_path, capsys):
     path = tmp_path / "episode.gif"
-    assert main(["render", "truth", f"--output={path}", "--max-cycles=4", "--json"]) == 0
+    assert main(["render", "truth", f"--out={path}", "--max-cycles=4", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["frames"] == 2
     with Image.open(path) as gif:
         assert gif.n_frames == 2
@@ -148,7 +148,7 @@ def test_the_gif_ends_when_nothing_moves_any_more(tmp_path, capsys):
 
 @pytest.mark.parametrize(
     ("option", "cause"),
-    [("--output=episode.png", ".gif"), ("--fps=0", "fps"), ("--max-cycles=1000000", "limit")],
+    [("--out=episode.png", ".gif"), ("--fps=0", "fps"), ("--max-cycles=1000000", "limit")],
 )
 def test_render_refuses_and_writes_nothing(option, cause, tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)

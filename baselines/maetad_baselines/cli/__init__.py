@@ -5,15 +5,19 @@ Its docstring is its help, `add_arguments(parser)` declares its options, and `ru
 `Report`. Slow imports go inside `run`, so that `--help` is quick.
 """
 
+import site
 import sys
+import traceback
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from pathlib import Path
 
+import maetad_env
 from maetad_baselines.cli import commands
 from maetad_baselines.cli.parsing import Parser, add_subcommands
 
 # What the library raises for a user's mistake. Anything else is a bug, and keeps its traceback.
-_MISTAKES = (ValueError, OSError, ModuleNotFoundError)
+_MISTAKES = (ValueError, TypeError, OSError, ModuleNotFoundError)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -26,11 +30,27 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Whatever a library or a user's policy prints must not mix with the result.
         with redirect_stdout(sys.stderr):
             report = args.run(args)
-    except _MISTAKES as error:
-        print("maetad: error:", *str(error).split(), file=sys.stderr)
-        return 2
+        text = report.as_json() if args.json else report.as_text()
+        encoding = sys.stdout.encoding or "utf-8"
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
     except KeyboardInterrupt:
         print("maetad: interrupted", file=sys.stderr)
         return 130
-    print(report.as_json() if args.json else report.as_text())
+    except Exception as error:
+        place = _place_in_users_code(error)
+        if not (place or isinstance(error, _MISTAKES)):
+            raise
+        print("maetad: error:", *f"{place}{error}".split(), file=sys.stderr)
+        return 2
     return 0
+
+
+def _place_in_users_code(error: Exception) -> str:
+    """The last line of a user's own policy that the error came through, if there is one."""
+    ours = Path(maetad_env.__file__).parent, Path(__file__).parents[1]
+    libraries = [*ours, *map(Path, (sys.prefix, sys.base_prefix, site.getuserbase()))]
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        path = Path(frame.filename).resolve()
+        if path.is_file() and not any(path.is_relative_to(root.resolve()) for root in libraries):
+            return f"{path.name}, line {frame.lineno}: {type(error).__name__}: "
+    return ""

@@ -29,8 +29,10 @@ def add_subcommands(parser: ArgumentParser, package: ModuleType) -> None:
             subparser.set_defaults(run=module.run)
 
 
-def add_env_arguments(parser: ArgumentParser, split: str | None = "test") -> None:
-    """Add the environment's settings. With `split=None` there is no `--split`."""
+def add_env_arguments(
+    parser: ArgumentParser, split: str | None = "test", episodes: bool = True
+) -> None:
+    """Add the environment's settings: no `--split` if it is None, no length without `episodes`."""
     defaults = EnvSettings()
     group = parser.add_argument_group("environment")
 
@@ -46,7 +48,8 @@ def add_env_arguments(parser: ArgumentParser, split: str | None = "test") -> Non
     add("agents_per_problem", "agents that share a sample", int)
     add("utility", "own, marginal, team, or a number from 0 (own) to 1 (marginal)", _utility)
     add("merge", "sum or mean")
-    add("max_cycles", "steps per episode", int)
+    if episodes:
+        add("max_cycles", "steps per episode", int)
     if split is not None:
         add("split", "train, val or test", default=split)
 
@@ -64,11 +67,14 @@ def add_cluster_arguments(parser: ArgumentParser) -> None:
 
 
 def plot_path(text: str) -> Path:
-    """An argument type, which refuses an unknown format before any work is done."""
+    """An argument type, which refuses a path that cannot work before any work is done."""
     try:
-        return check_plot_path(text)
+        path = check_plot_path(text)
     except ValueError as error:
         raise ArgumentTypeError(str(error)) from error
+    if path.is_dir() or any(parent.is_file() for parent in path.parents):
+        raise ArgumentTypeError(f"{path} is a folder, or lies under a file")
+    return path
 
 
 def _utility(text: str) -> str | float:

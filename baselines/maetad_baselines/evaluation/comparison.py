@@ -1,8 +1,8 @@
 """Comparing policies on the same episodes."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -32,20 +32,22 @@ class Comparison:
     """The environment's settings, `episodes` and `seed`."""
     runs: dict[str, list[Run]]
     """Each policy's runs, one per training seed. It includes `random` and `truth`."""
+    sources: dict[str, list[str]] = field(default_factory=dict)
+    """What each label was given as."""
 
     def estimate(self, policy: str, metric: str = "score") -> Estimate:
         """The interquartile mean over runs of a run's mean over episodes."""
-        checks.choice("policy", policy, self.runs)
+        self._require(policy)
         checks.choice("metric", metric, METRICS)
         means = self._scores[policy] if metric == "score" else self._replicates(policy, metric)
         return Estimate.of(statistics.interquartile_mean(means))
 
     def beats(self, first: str, second: str) -> Estimate:
         """The probability that a run of `first` scores higher than a run of `second`."""
-        scores = [
-            self._scores[checks.choice("policy", name, self.runs)] for name in (first, second)
-        ]
-        return Estimate.of(statistics.probability_of_beating(*scores))
+        self._require(first, second)
+        return Estimate.of(
+            statistics.probability_of_beating(self._scores[first], self._scores[second])
+        )
 
     def detection(self, policy: str) -> dict[str, float] | None:
         """The interquartile mean of the runs' detection quality, where there were defects."""
@@ -62,6 +64,7 @@ class Comparison:
             name: {
                 "informed": runs[0].informed,
                 "runs": len(runs),
+                "sources": self.sources.get(name, [name]),
                 **{metric: asdict(self.estimate(name, metric)) for metric in METRICS},
                 "score_per_run": self._scores[name][0].tolist(),
                 "detection": self.detection(name),
@@ -72,6 +75,11 @@ class Comparison:
             for name, runs in self.runs.items()
         }
         return {"settings": self.settings, "versions": provenance.versions(), "policies": policies}
+
+    def _require(self, *policies: str) -> None:
+        for policy in policies:
+            if policy not in self.runs:
+                raise ValueError(f"unknown policy {policy!r}; choose from {list(self.runs)}")
 
     @cached_property
     def _scores(self) -> dict[str, np.ndarray]:
@@ -121,15 +129,17 @@ def compare(
         raise ValueError(f"the label {taken.pop()!r} belongs to a published baseline")
     runs: dict[str, list[Run]] = {label: [] for label in sources}
     for label, policy in entrants:
-        episode_seeds = track(range(seed, seed + episodes), label, episodes, progress)
+        episode_seeds = track(range(seed, seed + episodes), str(label), episodes, progress)
         runs[label].append(evaluate(policy, env, episode_seeds))
-    return Comparison(described, runs | ready)
+    named = {label: list(map(_label, listed)) for label, listed in sources.items()}
+    return Comparison(described, runs | ready, named)
 
 
 def describe_episodes(env: Any, episodes: int, seed: int) -> dict[str, Any]:
     """Everything that decides which episodes are played, and how they are paid."""
     return {
         **provenance.describe(env.settings),
+        "fingerprint": provenance.fingerprint(env.scenario),
         "episodes": checks.whole_number("episodes", episodes, 2, MAX_EPISODES),
         "seed": checks.whole_number("seed", seed, 0),
     }
@@ -137,7 +147,7 @@ def describe_episodes(env: Any, episodes: int, seed: int) -> dict[str, Any]:
 
 def _sources(policies: Sequence[Any] | Mapping[str, Any]) -> dict[str, list[Any]]:
     """Each label's located sources, with the references first."""
-    if isinstance(policies, str | os.PathLike):
+    if isinstance(policies, str) or not isinstance(policies, Iterable):
         policies = [policies]
     if not isinstance(policies, Mapping):
         labelled = {_label(source): source for source in policies}

@@ -18,6 +18,8 @@ def published_runs(settings: dict[str, Any]) -> dict[str, list[Run]]:
     if settings["scenario"] not in BUILT_IN:
         raise ValueError(f"results are published only for {', '.join(BUILT_IN)}")
     results = storage.read_json(results_path(SHIPPED, settings["scenario"]))
+    if settings["fingerprint"] != results["settings"]["fingerprint"]:
+        raise ValueError(f"results are published only for the built-in {settings['scenario']}")
     for name, value in results["settings"].items():
         if settings[name] != value:
             raise ValueError(

@@ -110,14 +110,14 @@ def run_grid(
     for path, (result, trained) in run_missing(jobs, run_cell, scheduler, workers, progress):
         if trained:
             trained.save(path.parent)
-        storage.write_json(path, result, indent=None)
+        storage.write_result(path, result)
         computed += 1
 
     comparisons, longest = {}, 0.0
     for name, row in cells.items():
         runs: dict[str, list[Run]] = {}
         for cell in row:
-            result = storage.read_json(paths[cell])
+            result = storage.read_result(paths[cell])
             runs.setdefault(cell.policy, []).append(Run(**result["run"]))
             longest = max(longest, result["cpu_seconds"])
         comparisons[name] = Comparison(described[name], runs)

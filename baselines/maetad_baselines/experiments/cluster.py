@@ -70,14 +70,16 @@ def run_jobs(
 
     A job's error is raised last, so that it does not cost the results of the others.
     """
-    from distributed import as_completed
+    from distributed import KilledWorker, as_completed
 
     pending = {client.submit(function, job, pure=False): key for key, job in jobs.items()}
-    failure = None
+    failure: Exception | None = None
     for future in as_completed(list(pending), loop=client.loop):
         key = pending.pop(future)
         try:
             result = future.result()
+        except KilledWorker:
+            failure = failure or OSError("a job ended each worker that ran it: is memory short?")
         except Exception as error:
             failure = failure or error
         else:

@@ -63,9 +63,10 @@ def run_ablations(
     jobs = {path: trial for n in trials for path, trial in zip(paths[n], trials[n], strict=True)}
     for path, rows in run_missing(jobs, run_trial, scheduler, workers, progress):
         record = {"seed": jobs[path].seed, "steps": steps, "versions": provenance.versions()}
-        storage.write_json(path, {**record, "rows": rows})
+        data = next(name for name, row in paths.items() if path in row)
+        storage.write_result(path, {**record, "data": data, "rows": rows})
     return {
-        name: _summary([storage.read_json(path)["rows"] for path in row])
+        name: _summary([storage.read_result(path)["rows"] for path in row])
         for name, row in paths.items()
     }
 

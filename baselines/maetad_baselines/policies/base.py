@@ -32,6 +32,7 @@ class PublicView:
     """An environment's fixed facts, with no `game`, `profile` or `state` and no way to them."""
 
     def __init__(self, env: Any) -> None:
+        env = unwrapped(env)
         self.possible_agents: list[str] = list(env.possible_agents)
         self.agents = self.possible_agents.copy()
         self.num_agents = len(self.agents)
@@ -59,6 +60,11 @@ class PublicView:
         )
 
 
+def unwrapped(env: Any) -> Any:
+    """Some PettingZoo wrappers do not pass on attributes such as `game`."""
+    return getattr(env, "unwrapped", env)
+
+
 def is_informed(policy: object) -> bool:
     return bool(getattr(policy, "informed", False))
 
@@ -70,7 +76,14 @@ def shown_to(policy: object, env: Any) -> Any:
 
 def stack(env: Any, observations: Observations) -> np.ndarray:
     """[N, O], in the order of `possible_agents`."""
-    return np.array([observations[agent] for agent in env.possible_agents])
+    seen = np.array([observations[agent] for agent in env.possible_agents])
+    width = max(part.stop for part in unwrapped(env).observation_layout.values())
+    if seen.shape[1:] != (width,):
+        raise ValueError(
+            f"this policy reads observations of {width} numbers, not {list(seen.shape[1:])}: "
+            "a wrapper has changed them"
+        )
+    return seen
 
 
 def by_agent(env: Any, profile: np.ndarray) -> dict[str, int]:

@@ -1,6 +1,5 @@
 """Algorithm 1, and two variants that settle more often."""
 
-
 import numpy as np
 
 from maetad_baselines.policies.informed import InformedDynamic

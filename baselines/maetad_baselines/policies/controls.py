@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from maetad_baselines.policies.base import Observations, Policy, by_agent, stack
+from maetad_baselines.policies.base import Observations, Policy, by_agent, stack, unwrapped
 
 
 class Random(Policy):
@@ -21,14 +21,14 @@ class Truth(Policy):
     informed = True
 
     def act(self, env: Any, observations: Observations) -> dict[str, int]:
-        return by_agent(env, env.game.truth)
+        return by_agent(env, unwrapped(env).game.truth)
 
 
 class Probe(Policy):
     """Each agent tries every aggregator in turn, then takes the one that last paid it best."""
 
     def act(self, env: Any, observations: Observations) -> dict[str, int]:
-        seen, layout = stack(env, observations), env.observation_layout
+        seen, layout = stack(env, observations), unwrapped(env).observation_layout
         tried = seen[:, layout["tried"]]
         following = (seen[:, layout["connection"]].argmax(-1) + 1) % tried.shape[1]
         best = seen[:, layout["utility"]].argmax(-1)

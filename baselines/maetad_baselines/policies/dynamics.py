@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from maetad_baselines.policies.base import Observations, Policy, by_agent, stack
+from maetad_baselines.policies.base import Observations, Policy, by_agent, stack, unwrapped
 from maetad_baselines.policies.informed import InformedDynamic
 from maetad_env import checks
 from maetad_env.analysis.sampled import draw_profile
@@ -107,7 +107,10 @@ class BanditPolicyGradient(Policy):
         self._steps = 0
 
     def act(self, env: Any, observations: Observations) -> dict[str, int]:
-        seen, layout = stack(env, observations).astype(np.float64), env.observation_layout
+        seen, layout = (
+            stack(env, observations).astype(np.float64),
+            unwrapped(env).observation_layout,
+        )
         chosen = seen[:, layout["connection"]]
         rewards = np.vecdot(seen[:, layout["utility"]], chosen)[:, None]
         if not self._steps:

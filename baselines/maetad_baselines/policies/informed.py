@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from maetad_baselines.policies.base import Observations, Policy, by_agent
+from maetad_baselines.policies.base import Observations, Policy, by_agent, unwrapped
 
 
 class InformedDynamic(Policy):
@@ -19,7 +19,7 @@ class InformedDynamic(Policy):
         self.reset()
 
     def act(self, env: Any, observations: Observations) -> dict[str, int]:
-        game, profile = env.game, env.profile
+        game, profile = unwrapped(env).game, unwrapped(env).profile
         if game is not self._game or (profile != self._profile).any():
             self._game, self._deviations = game, game.deviations(profile)
             self._profile: np.ndarray = profile.copy()

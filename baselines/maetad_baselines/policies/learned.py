@@ -120,11 +120,12 @@ class ShippedPolicy(Policy):
         self.algorithm = algorithm
         self._root = root
         self._env: Any = None
+        self.curve: list[tuple[int, float]] = []
 
     def act(self, env: Any, observations: Observations) -> dict[str, int]:
         if env is not self._env:
             self._policy = self.load(PublicView.of(env).scenario_name)
-            self._env = env
+            self._env, self.curve = env, self._policy.curve
         return self._policy.act(env, observations)
 
     def load(self, scenario: str) -> LearnedPolicy:

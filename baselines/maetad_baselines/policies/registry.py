@@ -2,6 +2,7 @@
 
 import os
 import re
+from inspect import signature
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -45,7 +46,9 @@ def policy(source: Any, seed: int = 0) -> Policy:
         if source in LEARNED:
             return ShippedPolicy(str(source), SHIPPED)
         return LearnedPolicy.load(source)
-    made = source(seed) if is_factory(source) else source
+    made = source
+    if is_factory(source):
+        made = source(seed) if signature(source).parameters else source()
     if not (callable(getattr(made, "act", None)) and callable(getattr(made, "reset", None))):
         raise TypeError(f"{made!r} is not a policy: it needs reset() and act(env, observations)")
     return made
@@ -55,7 +58,13 @@ def locate(source: Any) -> Any:
     """Import a `module:attribute`, and refuse a name or path that leads nowhere."""
     if not isinstance(source, str | os.PathLike):
         return source
-    if source in SCRIPTED or source in LEARNED or Path(source).exists():
+    built_in = source in SCRIPTED or source in LEARNED
+    if built_in and Path(source, "policy.json").exists():
+        raise ValueError(
+            f"{source} is both a built-in policy and a trained one in this folder: "
+            f"write ./{source} for the trained one, or rename it"
+        )
+    if built_in or Path(source).exists():
         return source
     if isinstance(source, str) and re.fullmatch(r"[\w.]+:[\w.]+", source):
         try:

@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--sampled", action="store_true", help="sample each game: works at any size, proves nothing"
     )
     parser.add_argument("--plot", type=plot_path, metavar="FILE", help="histograms over the games")
-    add_env_arguments(parser)
+    add_env_arguments(parser, episodes=False)
 
 
 def run(args: Namespace) -> Report:

@@ -36,6 +36,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Report:
     names = [checks.choice("part", name, [*pairs(), *_STUDIES]) for name in args.parts or pairs()]
+    if args.plot and "scale" not in names:
+        raise ValueError("--plot draws the part scale: name it")
     parts = {}
     if paired := [name for name in names if name not in _STUDIES]:
         parts["pairs"] = _pairs(paired, args)

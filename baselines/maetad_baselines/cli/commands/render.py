@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="a name, a trained policy's folder or module:attribute (default: %(default)s)",
     )
     parser.add_argument(
-        "--output", type=Path, default="episode.gif", metavar="FILE", help="default: %(default)s"
+        "--out", type=Path, default="episode.gif", metavar="FILE", help="default: %(default)s"
     )
     parser.add_argument("--seed", type=int, default=0, help="the episode's seed")
     parser.add_argument("--fps", type=float, default=1.0, help="steps a second (default: 1)")
@@ -31,7 +31,7 @@ def run(args: Namespace) -> Report:
     from maetad_env.envs.rendering import Animation
 
     env = maetad_env.parallel_env(render_mode="rgb_array", **env_settings(args))
-    animation = Animation(env, args.output, args.fps)
+    animation = Animation(env, args.out, args.fps)
     episode = Player(registry.policy(args.policy, args.seed), env).play(
         args.seed, None, animation.capture
     )
@@ -40,10 +40,10 @@ def run(args: Namespace) -> Report:
     data = {
         "settings": {**provenance.describe(env.settings), "policy": args.policy, "seed": args.seed},
         "versions": provenance.versions(),
-        "file": str(args.output),
+        "file": str(args.out),
         "frames": frames,
         "matched": matched,
         "welfare": welfare,
     }
-    row = [args.output, frames, f"{matched:.0%}", f"{welfare:.2f}"]
+    row = [args.out, frames, f"{matched:.0%}", f"{welfare:.2f}"]
     return Report(data, [Table(["file", "frames", "matched at the end", "welfare"], [row])])

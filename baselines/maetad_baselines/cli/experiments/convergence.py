@@ -1,4 +1,4 @@
-"""Rebuild the tables and the plot of docs/analysis.md and docs/theory.md."""
+"""Rebuild the figures of docs/analysis.md and docs/theory.md. Finished parts are kept."""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--games", type=int, help="games per cell (default: as published)")
     parser.add_argument("--seed", type=int, default=0, help="the first game's seed")
     parser.add_argument(
-        "--output",
+        "--out",
         type=Path,
         default="runs/convergence",
         metavar="FOLDER",
@@ -45,16 +45,21 @@ def run(args: Namespace) -> Report:
     if args.games is not None:
         checks.whole_number("games", args.games)
     checks.whole_number("seed", args.seed, 0)
-    args.output.mkdir(parents=True, exist_ok=True)
+    args.out.mkdir(parents=True, exist_ok=True)
     data: Row = {}
     shown: list[Table | str] = []
     for part in parts:
         settings = {"games": args.games or _GAMES[part], "seed": args.seed}
-        rows = getattr(analysis_speed if part == "speed" else convergence, part)(**settings)
-        data[part] = {"settings": settings, "versions": provenance.versions(), "rows": rows}
-        storage.write_json(args.output / f"{part}.json", data[part])
+        versions = provenance.versions()
+        path = args.out / f"{part}-{versions['environment']}-{settings['games']}-{args.seed}.json"
+        # Timings depend on the machine, so they are always taken again.
+        if part == "speed" or not path.exists():
+            rows = getattr(analysis_speed if part == "speed" else convergence, part)(**settings)
+            storage.write_result(path, {"settings": settings, "versions": versions, "rows": rows})
+        data[part] = storage.read_result(path)
+        rows = data[part]["rows"]
         if part == "blend":
-            plots.plot_blend(rows, args.output / "blend.png")
+            plots.plot_blend(rows, args.out / "blend.png")
         table = {"dynamics": _grid, "blend": _grid, "conditions": _summaries}.get(part, _plain)
         shown += [f"{part}: {settings['games']} test games a cell", table(rows)]
     return Report(data, shown)
