@@ -137,5 +137,8 @@ def test_the_experiment_writes_each_part(tmp_path, capsys, monkeypatch):
     assert main(["experiment", "convergence", *parts, "--games=1", f"--out={tmp_path}"]) == 0
     assert "regret-matching" in capsys.readouterr().out
     written = {path.name for path in tmp_path.iterdir()}
-    assert written == {"blend.png", *(f"{part}.json" for part in parts)}
-    assert len(json.loads((tmp_path / "dynamics.json").read_text())["rows"]) == 3 * 8
+    assert written == {"blend.png", *(f"{part}-maetad_v0-1-0.json" for part in parts)}
+    monkeypatch.delattr(convergence, "dynamics")
+    again = ["experiment", "convergence", "dynamics", "--games=1", f"--out={tmp_path}", "--json"]
+    assert main(again) == 0
+    assert len(json.loads(capsys.readouterr().out)["dynamics"]["rows"]) == 3 * 8
