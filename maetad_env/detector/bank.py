@@ -3,17 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from types import ModuleType
 
 import numpy as np
 
 from maetad_env import checks
 from maetad_env.arrays import Array, namespace, read_only, to_device
-from maetad_env.detector import network
+from maetad_env.detector import network, recall
 from maetad_env.detector.settings import DetectorSettings
 
 # Numbers per activation: few enough to stay in a CPU's cache, or enough to fill a GPU.
 _CHUNK_NUMBERS = 2**16
 _TENSOR_CHUNK_NUMBERS = 2**26
+
+
+def architecture(settings: DetectorSettings) -> ModuleType:
+    """The module with these settings' weights, `visibility` and `forward`."""
+    return recall if settings.architecture == "recall" else network
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,13 +31,13 @@ class DetectorBank:
     @classmethod
     def from_weights(cls, settings: DetectorSettings, weights: network.Weights) -> "DetectorBank":
         count, _, n_positions, n_features = weights["head_bias"].shape
-        checked = {}
-        for name, shape in network.weight_shapes(settings, n_positions, n_features).items():
+        checked, design = {}, architecture(settings)
+        for name, shape in design.weight_shapes(settings, n_positions, n_features).items():
             weight = checks.shaped(f"weight {name}", weights[name], count, *shape)
             if not np.isfinite(weight).all():
                 raise ValueError(f"weight {name} is not finite; try a lower learning_rate")
             checked[name] = read_only(weight)
-        return cls(settings, checked, network.visibility(settings, n_positions))
+        return cls(settings, checked, design.visibility(settings, n_positions))
 
     @classmethod
     def join(cls, banks: Sequence["DetectorBank"]) -> "DetectorBank":
@@ -54,6 +60,8 @@ class DetectorBank:
         """How many passes to run at once."""
         n_positions, n_features = self.sample_shape
         widest = max(n_features, self.settings.hidden, self.settings.heads * n_positions)
+        if self.settings.architecture == "recall":
+            widest = max(widest, self.settings.prototypes, self.settings.neighbours * n_features)
         numbers = _CHUNK_NUMBERS if namespace(self.visible) is np else _TENSOR_CHUNK_NUMBERS
         return max(1, numbers // (n_positions * widest))
 
@@ -76,7 +84,8 @@ class DetectorBank:
         """Run detector m on x[m]: float32 [M, P, L, d] and [M, P, L, 1] to [M, P, L, d]."""
         detectors, passes = x.shape[:2]
         if detectors * passes <= self.chunk_size:
-            return network.forward(self.settings, self.weights, self.visible, x, observed)
+            forward = architecture(self.settings).forward
+            return forward(self.settings, self.weights, self.visible, x, observed)
         output = namespace(x).empty_like(x)
         group = max(1, self.chunk_size // passes)
         for first in range(0, detectors, group):

@@ -48,7 +48,7 @@ class MAETAD:
         readings, known = _readings(samples, observed, ("L", "d"))
         anomalous = None if labels is None else checks.mask("labels", labels, *known.shape)
         training_set = TrainingSet.of(readings, known, anomalous)
-        if not (known & ~training_set.labels).any():
+        if not training_set.normal.any():
             raise ValueError("no position is both observed and normal: there is nothing to learn")
         seed = checks.whole_number("seed", seed, 0)
         # Centred in float64 first: the network's float32 would lose readings with a large offset.

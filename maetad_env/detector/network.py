@@ -65,7 +65,7 @@ def forward(
 ) -> Array:
     """Reconstruct x [M, P, L, d] from the positions where `observed` [M, P, L, 1] is 1."""
     xp = namespace(x)
-    tokens = _linear(x, weights["embed"])
+    tokens = linear(x, weights["embed"])
     tokens += weights["embed_bias"]
     # Bounded, so that one wild reading, such as a collision, cannot swamp the other positions.
     tokens = xp.tanh(tokens) * observed
@@ -74,34 +74,35 @@ def forward(
         state = state + tokens
     for block in range(settings.depth):
         # Each head's query and key projections are learned as one matrix, as are value and output.
-        queries = _linear(state, weights[f"{block}.query_key"])
+        queries = linear(state, weights[f"{block}.query_key"])
         queries = queries.reshape(*state.shape[:2], -1, settings.width)
         attention = xp.exp(at_most_(queries @ tokens.mT, _LARGEST_LOGIT)) * visible
         # The 1 is a null token, which takes the attention when nothing else is observed.
         mixed = (attention @ tokens) / (attention @ observed + 1)
-        state = state + _linear(mixed.reshape(*x.shape[:3], -1), weights[f"{block}.value_out"])
-        hidden = _linear(state, weights[f"{block}.expand"])
+        state = state + linear(mixed.reshape(*x.shape[:3], -1), weights[f"{block}.value_out"])
+        hidden = linear(state, weights[f"{block}.expand"])
         hidden += weights[f"{block}.expand_bias"]
-        state = state + _linear(at_least_(hidden, 0), weights[f"{block}.contract"])
-    return _linear(state, weights["head"]) + weights["head_bias"]
+        state = state + linear(at_least_(hidden, 0), weights[f"{block}.contract"])
+    return linear(state, weights["head"]) + weights["head_bias"]
 
 
 def in_units(weights: Weights, centre: np.ndarray, scale: np.ndarray) -> dict[str, np.ndarray]:
     """Turn weights trained on `(x - centre) / scale` into weights that take and return x.
 
-    `centre` is [M, 1, L, d] and `scale` broadcasts to [M, 1, 1, d].
+    `centre` is [M, 1, L, d] and `scale` is [M, 1, 1, 1].
     """
     folded = {
         **weights,
-        "embed": weights["embed"] / scale[:, 0].mT,
-        "embed_bias": weights["embed_bias"] - _linear(centre / scale, weights["embed"]),
         "head": weights["head"] * scale[:, 0],
         "head_bias": weights["head_bias"] * scale + centre,
     }
+    for name in (name for name in weights if name.endswith("embed")):
+        folded[name] = weights[name] / scale[:, 0]
+        folded[f"{name}_bias"] = weights[f"{name}_bias"] - linear(centre / scale, weights[name])
     return {name: weight.astype(np.float32) for name, weight in folded.items()}
 
 
-def _linear(x: Array, matrix: Array) -> Array:
+def linear(x: Array, matrix: Array) -> Array:
     """[M, P, L, in] by [M, in, out], as one product per detector."""
     detectors, passes, positions, features = x.shape
     return (x.reshape(detectors, -1, features) @ matrix).reshape(detectors, passes, positions, -1)

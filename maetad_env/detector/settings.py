@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 from maetad_env import checks
 
-ARCHITECTURES = ("blind-spot", "plain")
+ARCHITECTURES = ("blind-spot", "plain", "recall")
 
 
 @dataclass(frozen=True)
 class DetectorSettings:
     architecture: str = "blind-spot"
-    """`blind-spot` cannot copy its input. `plain` can, and gets no noise: it breaks the game."""
+    """`blind-spot` cannot copy its input. `plain` can, and gets no noise: it breaks the game.
+    `recall` is for photographs, and cannot copy either."""
     width: int = 16
     """Numbers per token."""
     heads: int = 2
@@ -30,11 +31,22 @@ class DetectorSettings:
     """Gaussian noise on training inputs, in standard deviations of the data."""
     max_outliers: float = 0.25
     """A share of each sample's positions, drawn from 0 up to this, gets seven times that noise."""
+    tiles: int = 4
+    """`recall`: positions fill a square of this many tiles a side. Training masks whole tiles."""
+    prototypes: int = 6144
+    """`recall`: how many normal positions are remembered."""
+    neighbours: int = 12
+    """`recall`: how many prototypes are blended."""
+    trust: float = 0.15
+    """`recall`: the share kept of the learned doubt. Real defects differ from training's."""
 
     def __post_init__(self) -> None:
         checks.choice("architecture", self.architecture, ARCHITECTURES)
         # Stored back as Python numbers, so that NumPy scalars can be saved as JSON.
-        for name in ("width", "heads", "depth", "hidden", "steps", "batch_size"):
+        sizes = ("width", "heads", "depth", "hidden", "tiles", "prototypes", "neighbours")
+        for name in (*sizes, "steps", "batch_size"):
             object.__setattr__(self, name, checks.whole_number(name, getattr(self, name)))
-        for name in ("learning_rate", "weight_decay", "max_masked", "noise", "max_outliers"):
+        shares = ("max_masked", "max_outliers", "trust")
+        for name in ("learning_rate", "weight_decay", "noise", *shares):
             object.__setattr__(self, name, checks.number(name, getattr(self, name)))
+        checks.whole_number("neighbours", self.neighbours, 1, self.prototypes)

@@ -1,0 +1,172 @@
+"""The `recall` architecture, for positions that are the patches of a tiled photograph.
+
+Nothing predicts a patch's texture from its neighbours well enough to find a scratch, so three parts
+share the work:
+
+- The *context* decoder is `network.forward`, blind to a position's whole tile. It reconstructs the
+  positions that are not observed.
+- An observed patch is *recalled* as a blend of its nearest normal prototypes. The *remainder* is
+  what that blend cannot explain.
+- The *doubt*, from 0 to 1, weighs each patch's two errors, its features and those of the patches
+  around it. The reconstruction moves away from a doubted patch, as Eq. (1)'s second term asks,
+  and from one that is far from what the context predicts.
+
+Both only ever lengthen the remainder, so the error is at least that of the recall: no setting of
+the learned weights copies the input.
+"""
+
+from math import isqrt
+
+import numpy as np
+
+from maetad_env.arrays import Array, at_least_, dot, namespace
+from maetad_env.detector import network
+from maetad_env.detector.network import Weights, linear
+from maetad_env.detector.settings import DetectorSettings
+
+KEY_SIZE = 64
+"""Prototypes are looked up by this many principal components."""
+FULL_DOUBT = 8.0
+"""In training, the log of the factor by which a doubt of 1 raises the error."""
+
+_RIDGE = 0.1
+_REACHES = (0.4, 1.2)  # of the neighbourhoods that doubt looks at, in patches
+_OUT_OF_PLACE = 2.5  # a context error, in units of a normal position's variance
+_COLLISION = 2.0  # a squared length, in units of a long prototype's
+_TINY = 1e-12
+
+
+def tile_of_position(tiles: int, n_positions: int) -> np.ndarray:
+    """[L]: each position's tile, where positions fill a square of tiles x tiles row by row."""
+    side = isqrt(n_positions)
+    if side**2 != n_positions or side % tiles:
+        raise ValueError(f"{n_positions} positions do not fill a square of {tiles} x {tiles} tiles")
+    rows, columns = np.indices((side, side)).reshape(2, -1) // (side // tiles)
+    return rows * tiles + columns
+
+
+def weight_shapes(
+    settings: DetectorSettings, n_positions: int, n_features: int
+) -> dict[str, tuple[int, ...]]:
+    key_size = min(KEY_SIZE, n_features)
+    return {
+        **network.weight_shapes(settings, n_positions, n_features),
+        **_doubt_shapes(settings, n_positions, n_features),
+        "prototypes": (settings.prototypes, n_features),
+        "to_key": (n_features, key_size),
+        "keys": (key_size, settings.prototypes),
+        "key_bias": (1, settings.prototypes),
+        "unusual": (n_features, n_features),
+        "typical_errors": (1, 1, 2),
+    }
+
+
+def initial_weights(
+    settings: DetectorSettings, n_positions: int, n_features: int, rng: np.random.Generator
+) -> dict[str, np.ndarray]:
+    """Draw the weights that are learned by gradient. Doubt starts out the same everywhere."""
+    weights = network.initial_weights(settings, n_positions, n_features, rng)
+    for name, shape in _doubt_shapes(settings, n_positions, n_features).items():
+        weights[name] = rng.normal(0, 0.5 * shape[0] ** -0.5, shape).astype(np.float32)
+    return {name: 0.02 * w if name.endswith(("bias", ".out")) else w for name, w in weights.items()}
+
+
+def _doubt_shapes(
+    settings: DetectorSettings, n_positions: int, n_features: int
+) -> dict[str, tuple[int, ...]]:
+    width, hidden = settings.width, settings.hidden
+    return {
+        "doubt.embed": (n_features, width),
+        "doubt.embed_bias": (1, n_positions, width),
+        "doubt.errors": (2, width),
+        "doubt.expand": ((1 + len(_REACHES)) * width + 2, hidden),
+        "doubt.expand_bias": (1, 1, hidden),
+        "doubt.out": (hidden, 1),
+        "doubt.out_bias": (1, 1, 1),
+    }
+
+
+def visibility(settings: DetectorSettings, n_positions: int) -> np.ndarray:
+    """How much each position sees of each other: the context's heads, then the neighbourhoods."""
+    tile = tile_of_position(settings.tiles, n_positions)
+    places = np.indices((isqrt(n_positions),) * 2).reshape(2, -1).T
+    distance = np.linalg.norm(places[:, None] - places, axis=-1)[:, None]
+    # Each head favours a different range, which a short training would not find by itself.
+    ranges = 4.0 ** np.arange(settings.heads)[:, None]
+    context = np.exp((2 - distance) / ranges) * (tile[:, None] != tile)[:, None]
+    nearby = np.exp((1 - distance) / np.array(_REACHES)[:, None]) * (distance > 0)
+    rows = np.concatenate([part.reshape(-1, n_positions) for part in (context, nearby)])
+    return np.where(rows > 1e-6, rows, 0).astype(np.float32)  # denormal numbers are slow
+
+
+def forward(
+    settings: DetectorSettings, weights: Weights, visible: Array, x: Array, observed: Array
+) -> Array:
+    """Reconstruct x [M, P, L, d] from the positions where `observed` [M, P, L, 1] is 1."""
+    xp = namespace(x)
+    predicted = context(settings, weights, visible, x, observed)
+    remainder = xp.zeros_like(x)
+    for m in range(len(x)):
+        seen = observed[m, ..., 0] > 0
+        memory = {name: weight[m] for name, weight in weights.items()}
+        remainder[m][seen] = remainders(settings, memory, x[m][seen]) @ memory["unusual"]
+    errors = xp.stack([dot(gap, gap) for gap in (remainder, predicted - x)], -1)
+    errors = errors / weights["typical_errors"]
+    doubts = doubt(weights, visible, x, observed, errors)
+    misfit = at_least_(errors[..., 1:] / _OUT_OF_PLACE, 1)
+    stretch = xp.sqrt(misfit * xp.exp(doubts * (settings.trust * FULL_DOUBT)))
+    # Readings that were summed are a collision, not a defect. Moving away from them would punish
+    # the agent that belongs here, so they are treated like a gap.
+    first = weights["prototypes"][:, :256]
+    longest = xp.amax(dot(first, first), -1)
+    collided = dot(x, x) > _COLLISION * longest[:, None, None]
+    return xp.where((observed > 0) & ~collided[..., None], x - stretch * remainder, predicted)
+
+
+def context(
+    settings: DetectorSettings, weights: Weights, visible: Array, x: Array, observed: Array
+) -> Array:
+    """Predict each position from the observed positions of other tiles."""
+    return network.forward(settings, weights, visible[: x.shape[2] * settings.heads], x, observed)
+
+
+def remainders(
+    settings: DetectorSettings, memory: Weights, patches: Array, barred: Array | None = None
+) -> Array:
+    """[n, d] patches less their recall by one detector, which may not use `barred` prototypes."""
+    xp = namespace(patches)
+    distances = (patches @ memory["to_key"]) @ memory["keys"]
+    distances += memory["key_bias"] if barred is None else memory["key_bias"] + barred * 1e20
+    gaps = memory["prototypes"][_smallest(distances, settings.neighbours)]
+    gaps -= patches[:, None]
+    # The shares that sum to 1 and leave the shortest remainder, under a ridge penalty.
+    gram = gaps @ gaps.mT
+    ridge = _RIDGE * xp.amin(gram.diagonal(0, 1, 2), -1)[:, None, None] + _TINY
+    gram += (ridge + 1e-5 * gram) * xp.eye(
+        settings.neighbours, dtype=gram.dtype, device=gram.device
+    )
+    shares = xp.linalg.solve(gram, xp.ones_like(gram[..., :1])).mT
+    return -((shares / shares.sum(-1)[..., None]) @ gaps)[:, 0]
+
+
+def doubt(weights: Weights, visible: Array, x: Array, observed: Array, errors: Array) -> Array:
+    """[M, P, L, 1], given the [M, P, L, 2] errors of recall and context, in typical units."""
+    xp = namespace(x)
+    evidence = xp.log(errors + 0.01)
+    tokens = linear(x, weights["doubt.embed"]) + linear(evidence, weights["doubt.errors"])
+    tokens = at_least_(tokens + weights["doubt.embed_bias"], 0) * observed
+    nearby = visible[-len(_REACHES) * x.shape[2] :]
+    around = (nearby @ tokens) / (nearby @ observed + 0.1)
+    state = xp.concatenate([evidence, tokens, around.reshape(*x.shape[:3], -1)], -1)
+    hidden = at_least_(linear(state, weights["doubt.expand"]) + weights["doubt.expand_bias"], 0)
+    # At unit size, a patch unlike any in training gets a moderate doubt, not an extreme one.
+    hidden = hidden / (dot(hidden, hidden)[..., None] / hidden.shape[-1] + 0.01) ** 0.5
+    logits = linear(hidden, weights["doubt.out"]) + weights["doubt.out_bias"]
+    return (1 + xp.tanh(logits / 4)) / 2
+
+
+def _smallest(values: Array, count: int) -> Array:
+    """The columns of each row's `count` smallest values, in any order."""
+    if isinstance(values, np.ndarray):
+        return np.argpartition(values, count - 1)[:, :count]
+    return values.topk(count, largest=False, sorted=False).indices

@@ -1,0 +1,123 @@
+"""The detector for photographs, on plain arrays."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from maetad_env import MAETAD
+from maetad_env.detector import recall
+from maetad_env.detector.memory import farthest_points
+from maetad_env.detector.training import TrainingSet, train_detectors
+
+SETTINGS = {"architecture": "recall", "tiles": 2, "prototypes": 200, "neighbours": 4, "noise": 0}
+TILE = recall.tile_of_position(2, 16)
+
+
+def samples(count, seed):
+    """Each position has its own pattern, at a strength that the whole sample shares."""
+    patterns = np.random.default_rng(0).normal(size=(2, 16, 32))
+    rng = np.random.default_rng(seed)
+    strength = rng.uniform(-1, 1, (count, 1, 1))
+    values = patterns[0] + strength * patterns[1] + rng.normal(0, 0.02, (count, 16, 32))
+    return values.astype(np.float32)
+
+
+@pytest.fixture(scope="module")
+def bank():
+    """Also shown tiles that are normal on their own, but belong to another sample."""
+    good = samples(80, 1)
+    mixed = good.copy()
+    labels = np.arange(80)[:, None] % 4 == TILE
+    mixed[labels] = good[::-1][labels]
+    labels &= np.abs(mixed - good).mean(-1) > 0.2
+    both = np.concatenate([good, mixed]), None, np.concatenate([0 * labels, labels])
+    settings = MAETAD(**SETTINGS, steps=400, batch_size=16).settings
+    return train_detectors([TrainingSet.of(*both)], settings)
+
+
+@pytest.fixture(scope="module")
+def detector(bank):
+    return MAETAD.from_bank(bank, 0)
+
+
+def test_noise_at_an_observed_position_is_not_reproduced(detector):
+    x = samples(20, 2)
+    noise = np.random.default_rng(3).normal(size=(20, 32))
+    x[:, 5] += noise
+    assert detector.score(x)[:, 5].mean() > 0.6 * np.square(noise).sum(-1).mean()
+    assert (detector.score(x).argmax(-1) == 5).all()
+
+
+def test_unobserved_positions_are_ignored_and_reconstructed_from_other_tiles(detector):
+    x, observed = samples(20, 2), np.tile(TILE < 2, (20, 1))
+    output = detector.reconstruct(x, observed)
+    hidden = np.where(observed[..., None], x, np.nan)
+    assert np.array_equal(output, detector.reconstruct(hidden, observed))
+    assert np.square(output - x)[~observed].mean() < 0.3 * x.var(0).mean()
+
+
+def test_a_tile_from_another_sample_shows_only_in_context(detector):
+    x = samples(60, 2)
+    foreign = x.copy()
+    foreign[:, TILE == 0] = x[::-1][:, TILE == 0]
+    unlike = np.abs(foreign - x)[:, TILE == 0].mean((1, 2)) > 0.4
+    alone = np.tile(TILE == 0, (60, 1))
+
+    def rise(observed):
+        before, after = (detector.score(v, observed)[:, TILE == 0] for v in (x, foreign))
+        return after[unlike].mean() / before[::-1][unlike].mean()
+
+    assert rise(None) > 1.5
+    assert rise(alone) == pytest.approx(1, abs=1e-3)
+
+
+def test_a_collision_is_reconstructed_from_the_other_tiles(detector):
+    x = samples(20, 2)
+    summed = x.copy()
+    summed[:, TILE == 0] += 3
+    filled = detector.reconstruct(x, np.tile(TILE != 0, (20, 1)))[:, TILE == 0]
+    np.testing.assert_allclose(detector.reconstruct(summed)[:, TILE == 0], filled, atol=1e-5)
+
+
+def test_recall_equals_ridge_regression_on_the_nearest_prototypes(bank):
+    memory = {name: weight[0] for name, weight in bank.weights.items()}
+    patches = samples(1, 2)[0] + 0.1
+    remainders = recall.remainders(bank.settings, memory, patches)
+    for patch, remainder in zip(patches, remainders, strict=True):
+        gaps = (patch - memory["prototypes"]).astype(float)
+        gaps = gaps[np.linalg.norm(gaps @ memory["to_key"], axis=1).argsort()[:4]]
+        ridge = np.sqrt(0.1 * np.square(gaps).sum(1).min()) * np.eye(4)
+        # The last row makes the shares sum to 1.
+        system = np.vstack([gaps.T, ridge, np.full(4, 1e5)])
+        shares = np.linalg.lstsq(system, np.r_[np.zeros(36), 1e5])[0]
+        np.testing.assert_allclose(remainder, shares @ gaps, atol=2e-3)
+
+
+def test_torch_and_numpy_agree(bank):
+    x, observed = samples(3, 2)[None], np.tile(TILE != 1, (1, 3, 1))[..., None].astype(np.float32)
+    output = bank.to("cpu")(torch.tensor(x), torch.tensor(observed))
+    np.testing.assert_allclose(output.numpy(), bank(x, observed), atol=1e-4)
+
+
+@pytest.mark.parametrize("x", [samples(1, 0), np.ones((3, 16, 32))], ids=["one", "constant"])
+def test_too_little_to_remember_still_gives_finite_scores(x):
+    detector = MAETAD(**SETTINGS, steps=3).fit(x)
+    assert np.isfinite(detector.score(samples(2, 1))).all()
+    assert np.isfinite(detector.reconstruct(x, np.zeros(x.shape[:2], bool))).all()
+
+
+def test_positions_must_fill_whole_tiles():
+    with pytest.raises(ValueError, match="15 positions do not fill"):
+        MAETAD(**SETTINGS).fit(samples(4, 0)[:, :15])
+
+
+@given(st.integers(0, 99), st.sampled_from([3, 50, 2500]))
+def test_farthest_points_equal_the_plain_greedy_loop(seed, size):
+    points = np.random.default_rng(seed).normal(size=(size, 3))
+    expected, nearest = [seed % size], np.full(size, np.inf)
+    while len(expected) < min(size, 60):
+        nearest = np.minimum(nearest, np.linalg.norm(points - points[expected[-1]], axis=1))
+        expected.append(nearest.argmax())
+    assert farthest_points(torch.tensor(points), len(expected), expected[0]).tolist() == expected
