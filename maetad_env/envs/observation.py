@@ -21,6 +21,11 @@ class Observer:
         self._device = device
         # Zero stands outside an agent's positions, and defects lie between 0 and 1.
         readings = min(scenario.samples.min(), 0), max(scenario.samples.max(), 1)
+        self._summary = None
+        if (photographs := scenario.photographs) is not None:
+            # A photograph's features would fill 100,000 numbers: agents see a few for each tile.
+            self._summary = photographs.summary(device)
+            (n_positions, n_features), readings = self._summary.shape, (-1, 1)
         self.layout, self.space = _lay_out(
             data=(n_positions * n_features, *readings),
             positions=(n_positions, 0, 1),
@@ -44,6 +49,8 @@ class Observer:
         return xp.zeros(shape, dtype=xp.float32, device=self._device)
 
     def show_pieces(self, observations: Array, data: Array, positions: Array) -> None:
+        if self._summary is not None:
+            data, positions = self._summary(data, positions)
         observations[..., self.layout["data"]] = data.reshape(*data.shape[:2], -1)
         observations[..., self.layout["positions"]] = positions
 

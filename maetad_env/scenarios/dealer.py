@@ -26,11 +26,17 @@ class Dealer:
     def __init__(self, scenario: Scenario, split: str, agents_per_problem: int) -> None:
         self.scenario = scenario
         n_problems, n_positions = len(scenario.problems), scenario.samples.shape[1]
+        photographs = scenario.photographs
+        parts, noun = np.arange(n_positions), "positions"
+        if photographs is not None:
+            parts, noun = photographs.tile_of_position, "tiles"
+        n_parts = parts.max() + 1
+        self._part_of_position = None if photographs is None else parts
         self._team_size = checks.whole_number("agents_per_problem", agents_per_problem)
-        if self._team_size > n_positions:
+        if self._team_size > n_parts:
             raise ValueError(
                 f"agents_per_problem is {agents_per_problem}, but a sample of {scenario.name!r} "
-                f"has only {n_positions} positions to deal"
+                f"has only {n_parts} {noun} to deal"
             )
         self.n_agents = n_problems * self._team_size
         rows = scenario.rows(split)
@@ -40,13 +46,15 @@ class Dealer:
             problem = scenario.problems[self._counts.argmin()]
             raise ValueError(f"problem {problem!r} has no sample in the {split} split")
         self._starts = self._counts.cumsum() - self._counts
-        self._holders = np.tile(np.arange(n_positions) % self._team_size, (n_problems, 1))
+        self._holders = np.tile(np.arange(n_parts) % self._team_size, (n_problems, 1))
 
     def seat(self, games: int, rng: np.random.Generator) -> Seating:
         """Put agents in problems, and deal each problem's positions among its agents."""
         seats = _shuffled(np.arange(self.n_agents), games, rng)
         problem, rank = np.divmod(seats, self._team_size)
         holders = _shuffled(self._holders, games, rng)
+        if self._part_of_position is not None:
+            holders = holders[..., self._part_of_position]
         positions = holders[np.arange(games)[:, None], problem] == rank[..., None]
         problem_served = np.arange(len(self._counts))[None].repeat(games, axis=0)
         if self.scenario.rules.shuffle:

@@ -1,8 +1,10 @@
 """A scenario: samples of M problems, split three ways, with one trained detector per problem."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from math import isqrt
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,8 +12,14 @@ from numpy.typing import ArrayLike
 from maetad_env import checks, storage
 from maetad_env.arrays import read_only
 from maetad_env.detector import MAETAD, DetectorBank, DetectorSettings
+from maetad_env.images.photographs import Photographs
+from maetad_env.images.settings import DEFAULT_CACHE, Track, untracked
 from maetad_env.scenarios.rules import Rules
 from maetad_env.units import Units
+
+if TYPE_CHECKING:
+    from maetad_env.images.inspection import Inspector
+    from maetad_env.images.reading import ImageSource
 
 FORMAT_VERSION = 1
 SPLITS = ("train", "val", "test")
@@ -33,6 +41,8 @@ class Scenario:
     units: Units
     bank: DetectorBank
     rules: Rules = field(default_factory=Rules)
+    photographs: Photographs | None = None
+    """Present if the samples were made from images."""
 
     def __post_init__(self) -> None:
         checks.shaped("samples", self.samples, "n", *self.bank.sample_shape)
@@ -40,6 +50,8 @@ class Scenario:
             checks.aggregators(name, checks.shaped(name, getattr(self, name), len(self)), count)
         if len(self.bank) != len(self.problems):
             raise ValueError(f"{len(self.bank)} detectors for {len(self.problems)} problems")
+        if self.photographs is not None:
+            self.photographs.check_against(self.samples, len(self.problems))
         for name in ("samples", "labels", "splits"):
             object.__setattr__(self, name, read_only(getattr(self, name)))
 
@@ -81,6 +93,56 @@ class Scenario:
         bank = train_detectors(sets, settings, seed, device)
         return cls(str(name), problems, scaled, indices, splits, units, bank)
 
+    @classmethod
+    def from_folder(
+        cls,
+        root: storage.PathLike,
+        *,
+        name: str | None = None,
+        false_alarm_rate: float | None = None,
+        seed: int = 0,
+        device: str = "cpu",
+        cache: storage.PathLike | None = DEFAULT_CACHE,
+        track: Track = untracked,
+        **settings: Any,
+    ) -> "Scenario":
+        """Fit a detector and a threshold to the good images of each product under `root`.
+
+        `false_alarm_rate` defaults to 5%, or the least that a product's images support. Features
+        are kept in `cache`, unless it is None. Further keywords are the fields of `ImageSettings`
+        and `DetectorSettings`.
+        """
+        from maetad_env.images.fitting import fit_folder
+
+        fit = fit_folder(root, settings, false_alarm_rate, seed, device, cache, track)
+        name = Path(root).resolve().name if name is None else str(name)
+        units = Units(np.zeros(fit.samples.shape[-1]), np.ones(fit.samples.shape[-1]))
+        parts = fit.products, fit.samples, fit.labels, fit.splits, units, fit.bank
+        return cls(name, *parts, photographs=fit.photographs)
+
+    def inspector(
+        self, device: str = "cpu", backbone: storage.PathLike | None = None
+    ) -> "Inspector":
+        """Load the backbone, to judge new images. `backbone` says where it is, if it has moved."""
+        from maetad_env.images.inspection import Inspector
+
+        if self.photographs is None:
+            raise ValueError(f"{self.name!r} was not made from images: use Scenario.from_folder")
+        return Inspector(self.problems, self.bank, self.photographs, device, backbone)
+
+    def anomaly_maps(
+        self,
+        product: str | None,
+        images: Iterable["ImageSource"],
+        observed: Iterable[ArrayLike | None] | None = None,
+    ) -> list[np.ndarray]:
+        """Return a float [H, W] map for each path or Pillow image, at its upright size.
+
+        `observed` holds a bool [H, W] for each; the map is NaN where it is False. With no
+        `product`, each image gets the one that reconstructs it best.
+        """
+        return self.inspector().anomaly_maps(product, images, observed)
+
     @property
     def detectors(self) -> list[MAETAD]:
         """Each problem's detector. They take samples in game units."""
@@ -100,6 +162,8 @@ class Scenario:
 
         `sample_ids` [n] is given where the values are pieces of those samples.
         """
+        if self.photographs is not None:
+            return self.photographs.draw(values, sample_ids, self.samples, self.labels)
         rows, columns = self.grid
         cell = _near_square(values.shape[-1])
         grey = values.reshape(-1, rows, columns, *cell).swapaxes(2, 3)
@@ -113,7 +177,7 @@ class Scenario:
 
     def save(self, path: storage.PathLike) -> None:
         """Write the scenario to the folder `path`, replacing any scenario there atomically."""
-        description = {
+        description: dict[str, Any] = {
             "name": self.name,
             "problems": self.problems,
             "detector": asdict(self.bank.settings),
@@ -127,12 +191,16 @@ class Scenario:
             "scale": self.units.scale,
             **{f"detector.{name}": weight for name, weight in self.bank.weights.items()},
         }
+        if self.photographs is not None:
+            description["photographs"], stored = self.photographs.to_saved()
+            arrays |= stored
         storage.save_folder(path, "scenario", FORMAT_VERSION, description, arrays)
 
     @classmethod
     def load(cls, path: storage.PathLike) -> "Scenario":
         description, arrays = storage.load_folder(path, "scenario", FORMAT_VERSION)
         weights = {name.removeprefix("detector."): array for name, array in arrays.items()}
+        photographs = description.get("photographs")
         try:
             return cls(
                 description["name"],
@@ -143,6 +211,7 @@ class Scenario:
                 Units(arrays["offset"], arrays["scale"]),
                 DetectorBank.from_weights(DetectorSettings(**description["detector"]), weights),
                 Rules(**description["rules"]),
+                photographs and Photographs.from_saved(photographs, arrays),
             )
         except (KeyError, TypeError, ValueError) as error:
             raise ValueError(f"{path} is damaged: {error!r}") from error

@@ -1,0 +1,1 @@
+"""Photographs as samples: folders, tiles, backbone features and anomaly maps."""

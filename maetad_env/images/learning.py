@@ -1,0 +1,60 @@
+"""Trains one product's detector on its good images."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from maetad_env.detector import DetectorBank, DetectorSettings
+from maetad_env.detector.training import TrainingSet, train_detectors
+from maetad_env.images.backbone import Backbone
+from maetad_env.images.settings import ImageSettings, Track, untracked
+from maetad_env.images.synthetic import spoil
+from maetad_env.images.tiles import patch_shares, to_positions
+from maetad_env.storage import PathLike
+
+_SPOILED_TILES = 7
+
+
+@dataclass(frozen=True)
+class Learner:
+    backbone: Backbone
+    images: ImageSettings
+    detector: DetectorSettings
+    seed: int
+    cache: PathLike | None
+    track: Track = untracked
+
+    def samples(self, name: str, tiles: np.ndarray) -> np.ndarray:
+        """Images as [n, TILES, t, t, 3] tiles, to [n, L, d]."""
+        return to_positions(self._features(name, tiles))
+
+    def learn(self, name: str, good: np.ndarray) -> DetectorBank:
+        """Return a bank of one detector, for [n, TILES, t, t, 3] tiles of good images."""
+        training_set = self.training_set(name, good)
+        # The first tick comes before any step, so the last one ends the count.
+        steps, device = self.detector.steps, self.backbone.device
+        ticks = iter(self.track(range(steps), f"{name}: training", steps))
+        next(ticks)
+        return train_detectors(
+            [training_set], self.detector, self.seed, device, lambda _: next(ticks, None)
+        )
+
+    def training_set(self, name: str, good: np.ndarray) -> TrainingSet:
+        """The good images, then copies of them with a few tiles spoiled."""
+        rng = np.random.default_rng(self.seed)
+        good = good[np.sort(rng.permutation(len(good))[: self.images.max_images])]
+        copied = np.resize(rng.permutation(len(good)), self.images.spoiled_copies)
+        origins = np.concatenate([np.arange(len(good)), copied])
+        features = self._features(name, good)[origins]
+        labels = np.zeros(features.shape[:-1], np.float32)
+        rows = range(len(good), len(origins))
+        for row in self.track(rows, f"{name}: making defects", len(rows)):
+            chosen, pixels, masks = spoil(good[origins[row]], _SPOILED_TILES, rng)
+            features[row, chosen] = self.backbone.embed_cached(pixels, self.cache)
+            labels[row, chosen] = patch_shares(masks, self.backbone.patch)
+        labels = to_positions(labels)
+        return TrainingSet(to_positions(features), np.ones(labels.shape, bool), labels, origins)
+
+    def _features(self, name: str, tiles: np.ndarray) -> np.ndarray:
+        images = self.track(tiles, f"{name}: embedding", len(tiles))
+        return np.stack([self.backbone.embed_cached(image, self.cache) for image in images])

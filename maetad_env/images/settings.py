@@ -1,0 +1,55 @@
+"""How photographs become samples, and the detector that they get."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from maetad_env import checks
+from maetad_env.detector import DetectorSettings
+from maetad_env.storage import PathLike
+
+GRID = 4
+"""Tiles a side."""
+TILES = GRID * GRID
+
+DEFAULT_CACHE = "~/.cache/maetad_env"
+
+Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
+"""Shows progress: takes items, what is done with them and their number, and yields the items."""
+
+IMAGE_DETECTOR = DetectorSettings(
+    architecture="recall",
+    tiles=GRID,
+    width=32,
+    heads=2,
+    hidden=128,
+    steps=200,
+    batch_size=8,
+    learning_rate=0.005,
+    weight_decay=0.05,
+    max_masked=0.95,
+    noise=0.0,
+)
+
+
+def untracked(items: Iterable[Any], _description: str, _total: int) -> Iterable[Any]:
+    return items
+
+
+@dataclass(frozen=True)
+class ImageSettings:
+    backbone: PathLike = "facebook/dinov2-small"
+    """A DINOv2 model: its name on the Hugging Face hub, or its folder."""
+    blocks: int = 7
+    """How many of the backbone's blocks are run."""
+    resolution: int = 224
+    """Images are squashed to this many pixels a side: a multiple of 4 patches, at most 32."""
+    max_images: int = 400
+    """A detector learns from at most this many good images, drawn at random."""
+    spoiled_copies: int = 400
+    """Copies of good images with made-up defects, for Eq. (1)'s second term."""
+
+    def __post_init__(self) -> None:
+        lowest = {"blocks": 1, "resolution": 1, "max_images": 2, "spoiled_copies": 1}
+        for name, low in lowest.items():
+            object.__setattr__(self, name, checks.whole_number(name, getattr(self, name), low))

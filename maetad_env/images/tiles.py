@@ -1,0 +1,70 @@
+"""From a picture to tiles, and from errors at patches back to a map and a score."""
+
+from itertools import pairwise, product
+from math import isqrt
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from maetad_env.images.settings import GRID
+
+_WORST_SHARE = 0.008
+_TINY = 1e-6
+
+
+def cut_tiles(image: Image.Image, resolution: int) -> np.ndarray:
+    """[TILES, t, t, channels], row by row, of the image squashed to `resolution` a side.
+
+    Each tile is cut before it is resized, so that no pixel of one reaches another.
+    """
+    if min(image.size) < GRID:
+        image = image.resize((GRID * image.width, GRID * image.height), Image.Resampling.NEAREST)
+    rows, columns = (
+        pairwise([round(length * line / GRID) for line in range(GRID + 1)])
+        for length in (image.height, image.width)
+    )
+    size = (resolution // GRID,) * 2
+    return np.stack(
+        [
+            np.asarray(
+                image.crop((left, top, right, bottom)).resize(size, Image.Resampling.BICUBIC)
+            )
+            for (top, bottom), (left, right) in product(rows, columns)
+        ]
+    )
+
+
+def join_tiles(tiles: np.ndarray) -> np.ndarray:
+    """[n, TILES, t, t, ...] to [n, GRID * t, GRID * t, ...]."""
+    count, _, side, _, *rest = tiles.shape
+    rows = tiles.reshape(count, GRID, GRID, side, side, *rest).swapaxes(2, 3)
+    return rows.reshape(count, GRID * side, GRID * side, *rest)
+
+
+def to_positions(tiles: np.ndarray) -> np.ndarray:
+    """Values at each tile's patches, [n, TILES, p, p, ...], in a sample's order: [n, L, ...]."""
+    return join_tiles(tiles).reshape(len(tiles), -1, *tiles.shape[4:])
+
+
+def patch_shares(masks: np.ndarray, patch: int) -> np.ndarray:
+    """The share of each patch that [..., t, t] masks cover: [..., p, p]."""
+    side = masks.shape[-1] // patch
+    return masks.reshape(*masks.shape[:-2], side, patch, side, patch).mean((-3, -1), np.float32)
+
+
+def error_map(errors: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Spread [L] errors over a (width, height) picture. NaN takes the nearest error."""
+    grid = errors.reshape(isqrt(len(errors)), -1).astype(np.float32)
+    nearest = ndimage.distance_transform_edt(
+        np.isnan(grid), return_distances=False, return_indices=True
+    )
+    # Between logarithms, a large error does not spill over its normal neighbours.
+    logs = Image.fromarray(np.log(grid[tuple(nearest)] + _TINY))
+    return np.exp(np.asarray(logs.resize(size, Image.Resampling.BICUBIC)))
+
+
+def image_score(errors: np.ndarray) -> float:
+    """The mean of the largest few of [L] errors, NaN aside."""
+    worst = max(1, round(_WORST_SHARE * len(errors)))
+    return float(np.sort(errors[~np.isnan(errors)])[-worst:].mean())
