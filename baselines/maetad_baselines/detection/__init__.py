@@ -1,0 +1,1 @@
+"""The detection experiment: MAETAD beside other detectors, with tiles missing."""

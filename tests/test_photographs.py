@@ -1,0 +1,325 @@
+"""Scenarios made from folders: fitting, maps, verdicts, the game, and the two commands."""
+
+import csv
+import json
+import shutil
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+import maetad_env
+from image_support import (
+    DATA,
+    SIDE,
+    SPOT,
+    needs_data,
+    picture,
+    quick_fit,
+    save,
+    tiny_backbone,
+    write_good,
+    write_mvtec,
+)
+from maetad_baselines.cli import main
+from maetad_env import Scenario
+from maetad_env.images import learning, thresholds
+from maetad_env.images.backbone import Backbone
+from maetad_env.images.folders import find_products
+
+
+@pytest.fixture(scope="module")
+def backbone(tmp_path_factory):
+    return tiny_backbone(tmp_path_factory.mktemp("backbone"))
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory, backbone):
+    root = tmp_path_factory.mktemp("products")
+    write_mvtec(root / "red", good=60)
+    for n, path in enumerate(sorted((root / "red" / "train").rglob("*.png"))[::2]):  # mixed sizes
+        save(path, image("red", n).resize((60 + 7 * n, 300 - 7 * n)))
+    write_good(root / "blue", "blue", 15)
+    folder = tmp_path_factory.mktemp("saved")
+    quick_fit(root, backbone).save(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def scenario(saved):
+    return Scenario.load(saved)
+
+
+@pytest.fixture(scope="module")
+def inspector(scenario):
+    return scenario.inspector()
+
+
+def image(product, seed=5000, defective=False):
+    return Image.fromarray(picture(product, seed, defective))
+
+
+def run(capsys, *arguments):
+    status = main([*map(str, arguments), "--json"])
+    out, err = capsys.readouterr()
+    return json.loads(out) if status == 0 else err
+
+
+def read_csv(out):
+    with (out / "detections.csv").open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def snapshot(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+@pytest.mark.parametrize("size", [(56, 56), (211, 97), (90, 300)])
+def test_a_map_lines_up_with_its_image(scenario, size):
+    (found,) = scenario.anomaly_maps("red", [image("red", defective=True).resize(size)])
+    assert found.shape == size[::-1]
+    row, column = np.array(np.unravel_index(found.argmax(), found.shape)) * SIDE / found.shape
+    assert SPOT[0].start <= row <= SPOT[0].stop
+    assert SPOT[1].start <= column <= SPOT[1].stop
+
+
+def test_verdicts_and_the_choice_of_product(inspector):
+    assert [inspector.inspect(image(name)).product for name in ("red", "blue")] == ["red", "blue"]
+    assert inspector.inspect(image("red", defective=True)).verdict == "defective"
+    assert inspector.inspect(image("green")).verdict == "unknown product"
+    assert inspector.inspect(image("green"), "red").verdict == "defective"
+    alarms = [inspector.inspect(image("red", 5000 + n)).verdict != "good" for n in range(60)]
+    assert np.mean(alarms) < 0.2
+
+
+@given(seed=st.integers(0, 999), speckled=st.booleans())
+def test_pixels_outside_the_mask_never_change_a_result(inspector, seed, speckled):
+    rng = np.random.default_rng(seed)
+    pixels = np.asarray(image("red", seed).resize(tuple(rng.integers(30, 120, 2).tolist())))
+    observed = rng.random(pixels.shape[:2]) < (0.7 if speckled else 2)
+    observed[rng.integers(10, 30) :, rng.integers(25) :] = False
+    other = np.where(observed[..., None], pixels, rng.integers(256, size=pixels.shape, dtype="u1"))
+    first, second = (inspector.inspect(Image.fromarray(p), None, observed) for p in (pixels, other))
+    assert (first.score, first.verdict) == (second.score, second.verdict)
+    np.testing.assert_array_equal(first.anomaly_map(), second.anomaly_map())
+    assert np.array_equal(np.isfinite(first.anomaly_map()), observed)
+
+
+def test_missing_tiles_never_reach_the_backbone(inspector, monkeypatch):
+    embedded, embed = [], Backbone.embed
+    monkeypatch.setattr(Backbone, "embed", lambda self, t: embedded.append(t) or embed(self, t))
+    observed = np.zeros((SIDE, SIDE), bool)
+    observed[:14, 14:28] = True
+    inspector.inspect(image("red"), "red", observed)
+    assert np.array_equal(np.concatenate(embedded), picture("red", 5000)[None, :14, 14:28])
+
+
+def test_bad_calls_name_their_cause(scenario):
+    red = [image("red")]
+    for arguments, message in [
+        (("pink", red), "choose from blue, red"),
+        (("red", red, [np.ones((3, 3), bool)]), r"shape \[56, 56\]"),
+        (("red", red, [np.zeros((SIDE, SIDE), bool)]), "nothing is left"),
+        (("red", red, []), "0 regions for 1 images"),
+        (("red", "a.png"), "a list"),
+    ]:
+        with pytest.raises((ValueError, TypeError), match=message):
+            scenario.anomaly_maps(*arguments)
+    with pytest.raises(ValueError, match="not made from images"):
+        maetad_env.parallel_env().scenario.anomaly_maps("0", red)
+
+
+def test_a_changed_backbone_is_noticed_and_a_moved_one_is_accepted(scenario, backbone, tmp_path):
+    with pytest.raises(ValueError, match="has changed"):
+        scenario.inspector(backbone=tiny_backbone(tmp_path / "other", seed=1))
+    moved = scenario.inspector(backbone=shutil.copytree(backbone, tmp_path / "moved"))
+    assert moved.inspect(image("red")).score == scenario.inspector().inspect(image("red")).score
+
+
+@pytest.mark.parametrize(("count", "rate", "expected"), [(19, None, 0.05), (5, None, 1 / 6)])
+def test_thresholds_keep_their_false_alarm_rate(count, rate, expected):
+    draws = np.random.default_rng(0).lognormal(size=(4000, count + 1))
+    limits = [thresholds.threshold(scores[1:], rate) for scores in draws]
+    assert limits[0].false_alarm_rate == pytest.approx(expected)
+    alarms = draws[:, 0] > [limit.score for limit in limits]
+    assert alarms.mean() == pytest.approx(expected, abs=0.015)
+
+
+@given(st.floats(0.001, 0.5), st.integers(10, 5000))
+def test_a_requested_rate_is_kept_or_refused(rate, n_good):
+    if 1 / (n_good // 3 + 1) > rate * (1 + 1e-9):
+        with pytest.raises(ValueError, match="different good images"):
+            thresholds.held_out_count("nut", n_good, rate)
+    else:
+        scores = np.arange(thresholds.held_out_count("nut", n_good, rate))
+        assert thresholds.threshold(scores, rate).false_alarm_rate <= rate * (1 + 1e-6)
+
+
+def test_formats_copies_and_the_cache_do_not_change_a_fit(backbone, tmp_path, monkeypatch):
+    write_good(tmp_path / "clean")
+    for n, suffix in enumerate([".BMP", ".tif", ".png", ".webp"] * 3):
+        save(tmp_path / "mixed" / f"{n:03}{suffix}", picture("red", n), lossless=True)
+    first = quick_fit(tmp_path / "clean", backbone, steps=2, cache=tmp_path / "cache")
+    next((tmp_path / "cache").rglob("*.safetensors")).write_bytes(b"damaged")
+    embedded, embed = [], Backbone.embed
+    monkeypatch.setattr(Backbone, "embed", lambda self, t: embedded.append(t) or embed(self, t))
+    second = quick_fit(tmp_path / "mixed", backbone, steps=2, cache=tmp_path / "cache")
+    assert len(embedded) == 1
+    assert first.bank.same_as(second.bank)
+    assert first.photographs.thresholds == second.photographs.thresholds
+    assert len(np.unique(first.samples, axis=0)) == len(first)
+
+
+def test_bad_folders_and_settings_are_refused_before_training(backbone, tmp_path, monkeypatch):
+    monkeypatch.setattr(learning.Learner, "learn", lambda *_: pytest.fail("training started"))
+    write_good(tmp_path / "a")
+    for settings, message in [
+        ({"resolution": 60}, "multiple of 28, such as 56 or 84"),
+        ({"resolution": 2800}, "from 28 to 224"),
+        ({"false_alarm_rate": 0.01}, "needs 297 different good images, and a has 12"),
+        ({"resolutoin": 56}, "choose from backbone"),
+    ]:
+        with pytest.raises((ValueError, TypeError), match=message):
+            quick_fit(tmp_path, backbone, **settings)
+    with pytest.raises(ValueError, match="cannot load the backbone"):
+        quick_fit(tmp_path, tmp_path / "a")
+    for n in range(12):
+        save(tmp_path / "b" / f"{n}.png", picture("red", n % 3))
+    with pytest.raises(ValueError, match="b has too few good images: 3 different"):
+        quick_fit(tmp_path, backbone)
+    shutil.rmtree(tmp_path / "b")
+    damaged = write_mvtec(tmp_path / "z") / "test" / "spot" / "003.png"
+    damaged.write_bytes(damaged.read_bytes()[:500])
+    with pytest.raises(ValueError, match=r"003\.png is truncated"):
+        quick_fit(tmp_path, backbone)
+
+
+def test_agents_hold_whole_tiles_and_are_paid_by_eq_2(saved, scenario):
+    env = maetad_env.parallel_env(scenario=saved, agents_per_problem=3, split="test")
+    observations, _ = env.reset(seed=0)
+    game = env.game
+    held = game.positions.reshape(6, 4, 2, 4, 2).mean((2, 4)).reshape(6, 16)
+    assert np.isin(held, (0, 1)).all()
+    for index, (agent, observation) in enumerate(observations.items()):
+        assert observation.size < 300
+        assert env.observation_space(agent).contains(observation)
+        assert np.array_equal(observation[env.observation_layout["positions"]], held[index])
+    assert env.state_space.contains(env.state())
+    profile = np.array([0, 1, 1, 0, 0, 1])
+    rewards = env.step(dict(zip(env.agents, profile, strict=True)))[1]
+    for index, k in enumerate(profile):
+        merged, seen = game.data[profile == k].sum(0), game.positions[profile == k].any(0)
+        error = scenario.detectors[k].reconstruct([merged], [seen])[0] - game.data[index]
+        expected = -np.square(error[game.positions[index]]).sum()
+        assert rewards[f"agent_{index}"] == pytest.approx(expected, rel=1e-3, abs=1e-5)
+    for _ in range(4):
+        profile = game.deviations(profile).argmax(1)
+    assert np.array_equal(profile, game.truth)
+    with pytest.raises(ValueError, match="only 16 tiles"):
+        maetad_env.parallel_env(scenario=scenario, agents_per_problem=17)
+
+
+def test_pictures_show_the_photographs(scenario):
+    ids = np.array([0, len(scenario) - 1])
+    pieces = scenario.samples[ids].copy()
+    pieces[:, 32:] = 0
+    drawn = scenario.pictures(pieces, ids)
+    assert any(np.array_equal(drawn[0, :28], picture("blue", n)[:28]) for n in range(15))
+    assert not drawn[:, 28:].any()
+    assert np.abs(scenario.pictures(pieces) - drawn.astype(int)).mean() < 8
+
+
+def test_a_scenario_of_format_1_still_plays():
+    folder = Path(__file__).parent / "fixtures" / "photographs-1"
+    scenario = Scenario.load(folder)
+    scores = scenario.detectors[0].score(scenario.samples[[-1]])
+    np.testing.assert_allclose(scores[0], json.loads((folder / "scores.json").read_text()), 1e-3)
+    env = maetad_env.parallel_env(scenario=folder)
+    assert env.observation_space("agent_0").contains(env.reset(seed=0)[0]["agent_0"])
+
+
+def test_fit_reports_defects_caught_and_false_alarms(backbone, tmp_path, capsys):
+    root = write_mvtec(tmp_path / "part")
+    options = "--backbone", backbone, "--resolution", 28, "--cache", tmp_path / "cache"
+    (row,) = run(capsys, "fit", root, "--out", tmp_path / "out", *options)["products"]
+    assert (row["defects_caught"], row["defects"], row["good_test_images"]) == (4, 4, 4)
+    assert (row["held_out"], row["false_alarm_rate"]) == (4, 0.2)
+    before = snapshot(tmp_path / "out")
+    (root / "train" / "good" / "empty.png").touch()
+    assert "empty.png" in run(capsys, "fit", root, "--out", tmp_path / "out", *options)
+    assert snapshot(tmp_path / "out") == before
+    assert "is a file" in run(capsys, "fit", root, "--out", tmp_path / "out" / "scenario.json")
+
+
+def test_detect_writes_maps_and_a_safe_csv(saved, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save(tmp_path / "=1+1.png", image("red", defective=True).resize((80, 120)))
+    save(tmp_path / "pièces" / "a" / "x.png", image("blue"))
+    save(tmp_path / "pièces" / "b" / "x.png", image("green"))
+    for _ in range(2):  # the second run finds the first one's maps in its input folder
+        run(capsys, "detect", saved, ".")
+    out = tmp_path / "detections"
+    rows = read_csv(out)
+    assert [row["image"] for row in rows[:2]] == ["'=1+1.png", str(Path("pièces/a/x.png"))]
+    assert [row["product"] for row in rows] == ["red", "blue", ""]
+    assert [row["verdict"] for row in rows[::2]] == ["defective", "unknown product"]
+    assert {out / row["heat_map"] for row in rows} == set(out.rglob("*.png"))
+    with Image.open(out / rows[0]["heat_map"]) as drawn:
+        assert drawn.size == (80, 120)
+        assert drawn.getpixel((60, 30))[2] < 120  # the pale spot is painted over
+
+
+def test_detect_with_a_mask(saved, tmp_path, capsys):
+    spotted = save(tmp_path / "a.png", image("red", defective=True))
+    left = np.tile(np.arange(8) < 4, (8, 1))
+    arguments = "detect", saved, spotted, "--out", tmp_path / "out", "--mask"
+    (row,) = run(capsys, *arguments, save(tmp_path / "left.png", left))["images"]
+    assert row["score"] < 2 * row["threshold"]
+    assert run(capsys, *arguments, save(tmp_path / "right.png", ~left))["verdicts"]["defective"]
+    assert "not the shape of" in run(capsys, *arguments, save(tmp_path / "wide.png", left[:4]))
+
+
+def test_a_failed_detect_leaves_the_last_output_whole(saved, tmp_path, capsys, monkeypatch):
+    write_good(tmp_path / "in", count=2)
+    arguments = "detect", saved, tmp_path / "in", "--out", tmp_path / "out"
+    run(capsys, *arguments)
+    before = snapshot(tmp_path / "out")
+
+    def full_disk(*_):
+        raise OSError("no space left")
+
+    monkeypatch.setattr(csv, "writer", full_disk)
+    assert "no space left" in run(capsys, *arguments)
+    assert snapshot(tmp_path / "out") == before
+
+
+def test_the_memory_of_detect_does_not_grow_with_the_images(saved, tmp_path, capsys):
+    large = save(tmp_path / "a.png", image("red").resize((300, 300)))
+    mask = save(tmp_path / "mask.png", np.ones((300, 300), bool))
+    peaks = []
+    for count in (2, 2, 14):
+        tracemalloc.start()
+        run(capsys, "detect", saved, *[large] * count, "--mask", mask, "--out", tmp_path / "out")
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < peaks[1] + 300 * 300 * 4
+
+
+@needs_data
+def test_real_bottles(tmp_path):
+    pytest.importorskip("transformers")
+    (bottle,) = find_products(DATA / "bottle")
+    for path in bottle.good[:15]:
+        shutil.copy(path, tmp_path)
+    scenario = Scenario.from_folder(tmp_path, cache=None, spoiled_copies=4, steps=5)
+    inspector = scenario.inspector()
+    scores = {True: [], False: []}
+    for test in bottle.test[::12]:
+        scores[test.defective].append(inspector.inspect(test.path).score)
+    assert min(scores[True]) > max(scores[False])
+    screw = find_products(DATA / "screw")[0].good[0]
+    assert inspector.inspect(screw).verdict == "unknown product"
