@@ -1,5 +1,6 @@
 """The grid of scenarios, algorithms and seeds behind docs/baselines.md."""
 
+import gc
 import hashlib
 import json
 import threading
@@ -67,6 +68,8 @@ def run_cell(cell: Cell) -> tuple[dict[str, Any], Any]:
         seconds = time.process_time() - start
         env = maetad_env.parallel_env(cell.scenario, split="test")
         run = evaluate(trained or registry.policy(cell.policy), env, range(cell.episodes))
+    # A model and its buffers refer to each other, so only the collector frees them.
+    gc.collect()
     result = {
         "settings": describe_episodes(env, cell.episodes, 0),
         "training": cell.training and cell.training.to_json(),
