@@ -2,6 +2,8 @@ import os
 
 # Test processes run side by side, and the arrays are too small to gain from threads.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# The RLlib example must fail rather than start Ray.
+os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
 
 from hypothesis import settings
 
