@@ -297,7 +297,8 @@ def test_stepping_outside_an_episode_is_refused():
         for call in (lambda env=env: env.step(0), env.state, lambda env=env: env.profile):
             with pytest.raises(RuntimeError, match="call reset first"):
                 call()
-    env = started(max_cycles=1)
+    env = started()
+    env.max_cycles = 1
     env.step(actions_of(env, [0] * 12))
     with pytest.raises(RuntimeError, match="ended"):
         env.step(actions_of(env, [0] * 12))

@@ -54,15 +54,11 @@ class Core:
         self._host_referee = Referee(*rules)
         self._referee = Referee(*rules, self.device)
         self._rows = to_device(np.arange(games)[:, None], self.device)
-        self.steps = 0
+        self.steps, self.ended = 0, False
         # Made at the first reset, so that copies of a new environment draw different episodes.
         self._rng: np.random.Generator | None = None
         self._stream: Seating | None = None
         self._games: dict[int, Game] = {}
-
-    @property
-    def ended(self) -> bool:
-        return self.steps >= self.max_cycles
 
     def require_started(self) -> np.random.Generator:
         if self._rng is None:
@@ -81,7 +77,7 @@ class Core:
         rng = self._rng = self._rng or np.random.default_rng()
         drawn = rng.integers(self.n_aggregators, size=(self.games, self.n_agents))
         self._stream = None
-        self.steps = 0
+        self.steps, self.ended = 0, False
         self.observations = self.observer.blank(self.games, self.n_agents)
         if replayed is None:
             seating = self._dealer.seat(self.games, rng)
@@ -94,6 +90,7 @@ class Core:
     def step(self, profile: Array) -> None:
         """Play a checked [B, N] profile, which the core keeps."""
         self.steps += 1
+        self.ended = self.steps >= self.max_cycles
         if self._stream is not None:
             self._play(profile)
             rng = self.require_started()

@@ -49,6 +49,10 @@ class Face:
     def max_cycles(self) -> int:
         return self._core.max_cycles
 
+    @max_cycles.setter
+    def max_cycles(self, steps: int) -> None:
+        self._core.max_cycles = checks.whole_number("max_cycles", steps)
+
     def observation_space(self, agent: str) -> Box:
         return self.observation_spaces[agent]
 

@@ -26,6 +26,11 @@ def find_scenario(scenario: PathLike | Scenario) -> Scenario:
     if isinstance(scenario, Scenario):
         return scenario
     if isinstance(scenario, str) and scenario in BUILT_IN:
+        if Path(scenario, "scenario.json").exists():
+            raise ValueError(
+                f"{scenario} is both a built-in scenario and a saved one in this folder: "
+                f"write ./{scenario} for the saved one, or rename it"
+            )
         return _built_in(scenario)
     if isinstance(scenario, str | os.PathLike) and Path(scenario).exists():
         return Scenario.load(scenario)

@@ -20,8 +20,9 @@ class Rules:
 
     def __post_init__(self) -> None:
         for name in ("shuffle", "stream"):
-            if not isinstance(getattr(self, name), bool):
+            if getattr(self, name) not in (True, False):
                 raise ValueError(f"{name} must be True or False, not {getattr(self, name)!r}")
+            object.__setattr__(self, name, bool(getattr(self, name)))
         for name in ("defect_rate", "dropout_rate", "switch_rate"):
             object.__setattr__(self, name, checks.number(name, getattr(self, name)))
         if self.switch_rate and not self.stream:
