@@ -32,6 +32,6 @@ class History:
                 losses.plot(self.recent_losses[:, k], "o-", color=colour, label=f"aggregator {k}")
                 losses.plot(self.training_losses[:, k], "x:", color=colour)
             groups.set(ylabel="agent", title="groups", ylim=(-0.5, n_agents - 0.5))
-            losses.set(ylabel="error per position", title="recent (solid), training (dotted)")
+            losses.set(ylabel="error per position", title="recent rounds (o), training (x)")
             for panel in (groups, losses):
                 panel.set(xlabel="alternation", xticks=range(steps), xlim=(-0.5, steps - 0.5))
