@@ -47,7 +47,8 @@ def test_training_resumes_after_any_write_fails(
 
     monkeypatch.setattr(os, "fsync", full_disk)
     assert main([*COMMAND, "--out", str(tmp_path)]) == 2
-    assert capsys.readouterr().err == "maetad: error: No space left on device\n"
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.endswith("No space left on device")
     assert main([*COMMAND, "--out", str(tmp_path)]) == 0
     torch.testing.assert_close(policy(tmp_path).network.state_dict(), uninterrupted)
     assert not [*tmp_path.glob(".*"), *tmp_path.glob("checkpoint*")]

@@ -11,6 +11,8 @@ from maetad_env.plotting import figure
 from maetad_env.storage import PathLike
 
 _LINE = "best-response"
+# Grey, C7, is kept for the references.
+_COLOURS = [f"C{index}" for index in range(10) if index != 7]
 
 
 def plot_episode(comparison: Comparison, path: PathLike) -> None:
@@ -73,5 +75,5 @@ def _style(comparison: Comparison, policy: str) -> dict[str, Any]:
     return {
         "label": f"{policy} (informed)" if informed else policy,
         "linestyle": "--" if informed else "-",
-        "color": "0.6" if policy in REFERENCES else f"C{others.index(policy)}",
+        "color": "0.6" if policy in REFERENCES else _COLOURS[others.index(policy) % len(_COLOURS)],
     }
