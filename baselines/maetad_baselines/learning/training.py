@@ -12,11 +12,13 @@ from maetad_baselines.learning.run_folder import RunFolder
 from maetad_baselines.learning.settings import TrainSettings
 from maetad_baselines.learning.validation import Validation
 from maetad_baselines.policies.learned import Blueprint, LearnedPolicy
+from maetad_baselines.policies.networks import one_thread
 from maetad_baselines.progress import track
 from maetad_env import EnvSettings, checks, storage
 from maetad_env.arrays import check_device
 
 
+@one_thread()
 def train(
     algorithm: str = "ppo",
     *,

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from maetad_baselines.policies.base import Observations, Policy, PublicView, by_agent, stack
-from maetad_baselines.policies.networks import PieceReader, Scorer, ScorerPerAgent
+from maetad_baselines.policies.networks import PieceReader, Scorer, ScorerPerAgent, one_thread
 from maetad_env import checks, storage
 from maetad_env.scenarios import BUILT_IN
 
@@ -83,6 +83,7 @@ class LearnedPolicy(Policy):
             self._fitted = env
         return by_agent(env, self.choose(stack(env, observations)))
 
+    @one_thread()
     @torch.no_grad()
     def choose(self, observations: np.ndarray) -> np.ndarray:
         """[..., N, O] observations to [..., N] actions, as `vector_env` takes them."""

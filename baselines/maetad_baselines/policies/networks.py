@@ -1,6 +1,7 @@
 """The networks of the learned policies. Each maps observations to one score per aggregator."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from itertools import pairwise
 
 import torch
@@ -11,6 +12,17 @@ Layout = Mapping[str, slice]
 # Utilities are compared on a scale that is logarithmic above this size.
 _SMALL_UTILITY = 0.05
 _CONTEXT = 8
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """These networks are too small to gain from threads, which crawl when a core is busy."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def mlp(*sizes: int) -> nn.Sequential:
