@@ -80,6 +80,7 @@ def test_a_saved_scenario_plays_the_same(toy, tmp_path):
     assert len(list(folder.iterdir())) == 2
     loaded = Scenario.load(folder)
     assert (loaded.name, loaded.problems, loaded.rules) == (toy.name, toy.problems, toy.rules)
+    assert loaded.origin == toy.origin and loaded.origin["seed"] == 0
     envs = [started(scenario=one, split="test") for one in (toy, folder, str(folder))]
     for env in envs:
         np.testing.assert_array_equal(

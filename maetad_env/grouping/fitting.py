@@ -78,7 +78,7 @@ def fit_by_game(
         profile = moved
     settled = np.array_equal(aggregators.respond(recent, profile), profile)
     history = History(*map(np.array, zip(*rows, strict=True)))
-    return GameFit.of(everything, units, aggregators, history, settled)
+    return GameFit.of(everything, units, aggregators, history, settled, seed)
 
 
 @dataclass(frozen=True)

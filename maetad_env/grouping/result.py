@@ -12,6 +12,7 @@ from maetad_env.grouping.aggregators import UNPLACED, Aggregators
 from maetad_env.grouping.history import History
 from maetad_env.grouping.rounds import Rounds
 from maetad_env.scenarios import Scenario
+from maetad_env.scenarios.scenario import origin_of
 from maetad_env.storage import PathLike
 from maetad_env.units import Units
 
@@ -34,7 +35,13 @@ class GameFit:
 
     @classmethod
     def of(
-        cls, rounds: Rounds, units: Units, aggregators: Aggregators, history: History, settled: bool
+        cls,
+        rounds: Rounds,
+        units: Units,
+        aggregators: Aggregators,
+        history: History,
+        settled: bool,
+        seed: int,
     ) -> "GameFit":
         profile = history.profiles[-1]
         merged = [rounds.merged(profile == k) for k in aggregators.numbers]
@@ -46,7 +53,14 @@ class GameFit:
         splits = split_rounds(len(rounds))[times]
         names = tuple(map(str, aggregators.numbers))
         scenario = Scenario(
-            "fitted", names, samples[labels, times], labels, splits, units, aggregators.bank
+            "fitted",
+            names,
+            samples[labels, times],
+            labels,
+            splits,
+            units,
+            aggregators.bank,
+            origin=origin_of(seed),
         )
         return cls(read_only(profile), settled, history, scenario, aggregators)
 

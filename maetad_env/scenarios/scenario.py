@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
+from importlib.metadata import version
 from math import isqrt
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -43,6 +44,8 @@ class Scenario:
     rules: Rules = field(default_factory=Rules)
     photographs: Photographs | None = None
     """Present if the samples were made from images."""
+    origin: dict[str, Any] = field(default_factory=dict)
+    """The seed and the versions that it was fitted with."""
 
     def __post_init__(self) -> None:
         checks.shaped("samples", self.samples, "n", *self.bank.sample_shape)
@@ -91,7 +94,9 @@ class Scenario:
             TrainingSet.of(scaled[(indices == k) & (splits == 0)]) for k in range(len(problems))
         ]
         bank = train_detectors(sets, settings, seed, device)
-        return cls(str(name), problems, scaled, indices, splits, units, bank)
+        return cls(
+            str(name), problems, scaled, indices, splits, units, bank, origin=origin_of(seed)
+        )
 
     @classmethod
     def from_folder(
@@ -118,7 +123,7 @@ class Scenario:
         name = Path(root).resolve().name if name is None else str(name)
         units = Units(np.zeros(fit.samples.shape[-1]), np.ones(fit.samples.shape[-1]))
         parts = fit.products, fit.samples, fit.labels, fit.splits, units, fit.bank
-        return cls(name, *parts, photographs=fit.photographs)
+        return cls(name, *parts, photographs=fit.photographs, origin=origin_of(seed))
 
     def inspector(
         self, device: str = "cpu", backbone: storage.PathLike | None = None
@@ -182,6 +187,7 @@ class Scenario:
             "problems": self.problems,
             "detector": asdict(self.bank.settings),
             "rules": asdict(self.rules),
+            "origin": self.origin,
         }
         arrays = {
             "samples": self.samples,
@@ -212,9 +218,15 @@ class Scenario:
                 DetectorBank.from_weights(DetectorSettings(**description["detector"]), weights),
                 Rules(**description["rules"]),
                 photographs and Photographs.from_saved(photographs, arrays),
+                description.get("origin", {}),
             )
         except (KeyError, TypeError, ValueError) as error:
             raise ValueError(f"{path} is damaged: {error!r}") from error
+
+
+def origin_of(seed: int) -> dict[str, Any]:
+    versions = {package: version(package) for package in ("maetad_env", "numpy", "torch")}
+    return {"seed": int(seed), "versions": versions}
 
 
 def draw_splits(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
