@@ -83,9 +83,9 @@ def finite(name: str, array: np.ndarray, observed: np.ndarray | None = None) -> 
     return array
 
 
-def aggregators(name: str, value: object, count: int) -> np.ndarray:
-    """Return a fresh int64 array of aggregator numbers."""
-    array = numeric_array(name, value)
+def aggregators(name: str, value: object, count: int, *axes: int) -> np.ndarray:
+    """Return a fresh int64 array of aggregator numbers, of the shape `axes` if that is given."""
+    array = shaped(name, value, *axes) if axes else numeric_array(name, value)
     valid = (array >= 0) & (array < count)
     if array.dtype.kind == "f":
         valid &= array == np.floor(array)

@@ -58,5 +58,4 @@ def as_game(game: GameLike) -> AnyGame:
 
 
 def one_profile(game: AnyGame, profile: ArrayLike) -> np.ndarray:
-    array = checks.shaped("profile", profile, game.n_agents)
-    return checks.aggregators("profile", array, game.n_aggregators)
+    return checks.aggregators("profile", profile, game.n_aggregators, game.n_agents)

@@ -111,7 +111,7 @@ def train_detectors(
             kept = rng.random(known.shape)[..., masked_together] >= masked_share
             shown = known * to_device(kept, device)
             noisy = target
-            if settings.noise:
+            if settings.noise and settings.architecture != "plain":
                 noisy = target + to_device(_noise(settings, target.shape, rng), device)
             output = predict(settings, weights, visible, noisy, shown[..., None])
             errors = (output - target).square().sum(-1)
@@ -139,8 +139,6 @@ def _noise(
     settings: DetectorSettings, shape: tuple[int, ...], rng: np.random.Generator
 ) -> np.ndarray:
     """Heavy-tailed, so that the detector learns to discount readings that do not fit the rest."""
-    if settings.architecture == "plain":
-        return np.zeros(shape, np.float32)
     noise = settings.noise * rng.standard_normal(shape, np.float32)
     outlier_share = rng.uniform(0, settings.max_outliers, (*shape[:2], 1))
     noise[rng.random(shape[:3]) < outlier_share] *= _OUTLIER_GAIN

@@ -89,5 +89,5 @@ class VectorMatchingEnv(Face):
             and ((actions >= 0) & (actions < core.n_aggregators)).all()
         ):
             return actions.to(core.device, copy=True)
-        profile = checks.shaped("actions", actions, *shape)
-        return to_device(checks.aggregators("actions", profile, core.n_aggregators), core.device)
+        profile = checks.aggregators("actions", actions, core.n_aggregators, *shape)
+        return to_device(profile, core.device)

@@ -117,8 +117,8 @@ class Game:
         return table
 
     def _one_profile(self, profile: ArrayLike) -> np.ndarray:
-        profile = checks.shaped("profile", profile, self.n_agents)
-        return self._detector_at[checks.aggregators("profile", profile, self.n_aggregators)]
+        checked = checks.aggregators("profile", profile, self.n_aggregators, self.n_agents)
+        return self._detector_at[checked]
 
     def _outcome(self, profile: ArrayLike) -> np.ndarray:
         """[2, ..., N]: what agents are paid, and their own Eq. (2)."""

@@ -61,8 +61,7 @@ def fit_by_game(
     if start is None:
         profile = starting_profile(rounds, n_aggregators, known, np.random.default_rng(seed))
     else:
-        start = checks.shaped("start", start, rounds.n_agents)
-        profile = checks.aggregators("start", start, n_aggregators)
+        profile = checks.aggregators("start", start, n_aggregators, rounds.n_agents)
 
     trainer = _Trainer(earlier, known, settings, seed, client, {})
     rows = []
@@ -70,13 +69,14 @@ def fit_by_game(
         aggregators = Aggregators(trainer.train(profile), merge)
         losses = [_losses(aggregators, part, profile, n_aggregators) for part in (earlier, recent)]
         rows.append((profile, *losses))
-        moved = aggregators.respond(recent, profile) if len(rows) < alternations else profile.copy()
+        responses = aggregators.respond(recent, profile)
+        moved = (responses if len(rows) < alternations else profile).copy()
         for agent in np.flatnonzero(profile == UNPLACED):
             moved[agent] = aggregators.place(rounds, profile, int(agent))
         if np.array_equal(moved, profile):
             break
         profile = moved
-    settled = np.array_equal(aggregators.respond(recent, profile), profile)
+    settled = np.array_equal(responses, profile)
     history = History(*map(np.array, zip(*rows, strict=True)))
     return GameFit.of(everything, units, aggregators, history, settled, seed)
 

@@ -50,7 +50,7 @@ class Scenario:
     def __post_init__(self) -> None:
         checks.shaped("samples", self.samples, "n", *self.bank.sample_shape)
         for name, count in (("labels", len(self.problems)), ("splits", len(SPLITS))):
-            checks.aggregators(name, checks.shaped(name, getattr(self, name), len(self)), count)
+            checks.aggregators(name, getattr(self, name), count, len(self))
         if len(self.bank) != len(self.problems):
             raise ValueError(f"{len(self.bank)} detectors for {len(self.problems)} problems")
         if self.photographs is not None:

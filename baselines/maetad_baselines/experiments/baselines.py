@@ -19,7 +19,6 @@ from maetad_baselines.experiments.cluster import run_missing
 from maetad_baselines.learning.settings import TrainSettings
 from maetad_baselines.policies import registry
 from maetad_env import Scenario, checks, storage
-from maetad_env.scenarios import find_scenario
 
 CONTROLS = (*REFERENCES, "probe", "best-response", "best-response-inertia")
 
@@ -98,10 +97,9 @@ def run_grid(
     cells: dict[str, list[Cell]] = {}
     described = {}
     for name in scenarios:
-        scenario = find_scenario(name)
-        described[name] = describe_episodes(
-            maetad_env.parallel_env(name, split="test"), episodes, 0
-        )
+        env = maetad_env.parallel_env(name, split="test")
+        scenario = env.scenario
+        described[name] = describe_episodes(env, episodes, 0)
         budget = TrainSettings.for_scenario(scenario.name, steps)
         cells[name] = [Cell(scenario, policy, None, episodes) for policy in CONTROLS] + [
             Cell(scenario, algorithm, replace(budget, algorithm=algorithm, seed=seed), episodes)

@@ -2,11 +2,13 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 from maetad_baselines.cli.parsing import add_env_arguments, env_settings, plot_path
 from maetad_baselines.cli.report import Report, Table, with_margin, yes_no
 from maetad_baselines.evaluation import plots
-from maetad_baselines.evaluation.comparison import EPISODES, REFERENCES, Comparison, compare
+from maetad_baselines.evaluation.comparison import EPISODES, REFERENCES, compare
+from maetad_baselines.evaluation.statistics import Estimate
 
 _COLUMNS = {
     "return": ("return", ".1f"),
@@ -57,45 +59,44 @@ def run(args: Namespace) -> Report:
         plots.plot_episode(comparison, args.plot)
     if args.plot_learning:
         plots.plot_learning({args.scenario: comparison}, args.plot_learning)
+    summary = comparison.to_json()
     parts: list[Table | str] = [
         "{scenario}: {episodes} {split} episodes of {max_cycles} steps, utility {utility}, "
         "merge {merge}".format(**comparison.settings),
-        _results(comparison),
+        _results(summary["policies"]),
         "The score is 0 for random and 1 for truth. Matched, settled and NashConv are at the last "
         "step.\n± covers the 95% bootstrap interval. An informed policy reads the whole game.",
     ]
     if any(len(runs) > 1 for runs in comparison.runs.values()):
-        parts += ["The chance that a run of the row beats one of the column:", _wins(comparison)]
-    return Report(comparison.to_json(), parts)
+        parts += [
+            "The chance that a run of the row beats one of the column:",
+            _wins(summary["policies"]),
+        ]
+    return Report(summary, parts)
 
 
-def _results(comparison: Comparison) -> Table:
-    pooled = any(len(runs) > 1 for runs in comparison.runs.values())
+def _results(policies: dict[str, Any]) -> Table:
+    pooled = any(found["runs"] > 1 for found in policies.values())
     rows = []
-    for policy, runs in comparison.runs.items():
-        row = {"policy": policy, "informed": yes_no(runs[0].informed)}
+    for policy, found in policies.items():
+        row = {"policy": policy, "informed": yes_no(found["informed"])}
         if pooled:
-            row["runs"] = str(len(runs))
+            row["runs"] = str(found["runs"])
         for metric, (title, style) in _COLUMNS.items():
-            row[title] = with_margin(comparison.estimate(policy, metric), style)
-        if detection := comparison.detection(policy):
+            row[title] = with_margin(Estimate(**found[metric]), style)
+        if detection := found["detection"]:
             row["AUROC"] = f"{detection['auroc']:.3f}"
             row["AP"] = f"{detection['average_precision']:.3f}"
         rows.append(row)
     return Table(list(rows[0]), [list(row.values()) for row in rows])
 
 
-def _wins(comparison: Comparison) -> Table:
-    policies = [policy for policy in comparison.runs if policy not in REFERENCES]
-    rows = [
-        [
-            row,
-            *(
-                None if row == other else f"{comparison.beats(row, other).value:.2f}"
-                for other in policies
-            ),
-        ]
-        for row in policies
-        if len(comparison.runs[row]) > 1
-    ]
-    return Table(["policy", *policies], rows)
+def _wins(policies: dict[str, Any]) -> Table:
+    names = [policy for policy in policies if policy not in REFERENCES]
+    rows = []
+    for name in names:
+        if policies[name]["runs"] > 1:
+            beats = policies[name]["beats"]
+            chances = [None if other == name else f"{beats[other]['value']:.2f}" for other in names]
+            rows.append([name, *chances])
+    return Table(["policy", *names], rows)
