@@ -85,6 +85,8 @@ def test_masks_in_every_form_agree(tmp_path):
     indexed = Image.fromarray(mask // 255).convert("P")
     indexed.putpalette([0, 0, 0, 128, 0, 0])
     forms = [mask, mask // 255, mask > 0, mask.astype(np.uint16) * 257, red, indexed]
+    forms += [np.dstack([np.full_like(mask, paint)] * 3 + [mask]) for paint in (0, 255)]
+    forms.append((mask // 255 * (1 + np.indices(mask.shape)[0] % 3)).astype(np.uint8))
     for number, form in enumerate(forms):
         assert np.array_equal(read_mask(save(tmp_path / f"{number}.png", form)), mask > 0)
     soft = Image.fromarray(mask).filter(ImageFilter.GaussianBlur(1))
@@ -121,6 +123,7 @@ def test_clutter_changes_nothing(tmp_path):
             (folder / name).write_bytes(b"\0\5\x16\7")
         write_good(folder / ".ipynb_checkpoints", count=1)
         write_good(folder / "__MACOSX", count=1)
+        write_good(folder / "@eaDir", count=1)
     assert find_products(root) == clean
     assert summary(root) == {"écrou": (12, 4, 4, 4), "plain": (12, 0, 0, 0)}
     assert len(find_photographs(root)) == 32
@@ -138,6 +141,10 @@ def test_clutter_changes_nothing(tmp_path):
         ("ok", "not ok"),
         ("0_good", "1_bad"),
         ("good", "scratches"),
+        ("defect_free", "defect_no_1"),
+        ("good", "broken_no_cap"),
+        ("good", "no_cap_defect"),
+        ("good_no_1", "not really good"),
     ],
 )
 def test_label_folders_are_one_product_and_defects_are_not_trained_on(tmp_path, good, bad):
@@ -146,6 +153,22 @@ def test_label_folders_are_one_product_and_defects_are_not_trained_on(tmp_path, 
     for root in (tmp_path, tmp_path / "part"):
         assert summary(root) == {"part": (3, 0, 2, 0)}
         assert find_products(root)[0].good == tuple(paths)
+
+
+@pytest.mark.parametrize("name", ["band_pass_filter", "fail safe valve"])
+def test_a_product_may_have_a_label_word_in_its_name(tmp_path, name):
+    write_mvtec(tmp_path / name)
+    write_good(tmp_path / "nut")
+    assert summary(tmp_path) == {name: (12, 4, 4, 4), "nut": (12, 0, 0, 0)}
+
+
+@pytest.mark.parametrize("place", ["test/masks", "test/spot/masks"])
+def test_masks_inside_the_test_folder_are_not_images(tmp_path, place):
+    write_mvtec(tmp_path / "part")
+    (tmp_path / "part/ground_truth/spot").rename(tmp_path / "part" / place)
+    for mask in (tmp_path / "part" / place).iterdir():
+        mask.rename(mask.with_stem(mask.stem.removesuffix("_mask")))
+    assert summary(tmp_path) == {"part": (12, 4, 4, 4)}
 
 
 def test_masks_pair_up_with_or_without_their_suffix(tmp_path):
@@ -171,6 +194,9 @@ def test_masks_pair_up_with_or_without_their_suffix(tmp_path):
         (["a/monday/1.png"], "", "monday good or defective"),
         (["a/train/1.png", "a/test/2.png"], "", r"2\.png good or defective"),
         (["nut_good/1.png", "bolt_good/1.png"], "", "one product"),
+        (["band_pass_filter/1.png", "nut/1.png"], "", "band_pass_filter reads as a label"),
+        (["good/1.png", "good/rejected/2.png"], "", "rejected good"),
+        (["train/good/1.png", "train/pass_through/2.png"], "", "one product"),
         ([], "absent", "not a folder"),
     ],
 )

@@ -8,34 +8,19 @@ A product is a folder in one of three forms:
 """
 
 import os
-import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from maetad_env.images import names
+from maetad_env.images.names import fold
+
 SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
 
-_GOOD_WORDS = frozenset({"good", "ok", "okay", "normal", "pass", "passed", "nominal"})
-_DEFECT_WORDS = frozenset(
-    {"bad", "ng", "nok", "ko", "abnormal", "anomalous", "anomaly", "anomalies", "damaged", "broken"}
-    | {
-        "defect",
-        "defects",
-        "defective",
-        "fail",
-        "failed",
-        "faulty",
-        "reject",
-        "rejects",
-        "rejected",
-    }
+_CLUTTER = frozenset(
+    {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "Thumbs.db", "desktop.ini"}
 )
-_NEGATIONS = frozenset({"no", "non", "not", "free", "without"})
-_FILLER_WORDS = frozenset({"images", "imgs", "parts", "photos", "pictures", "samples"})
-_TRAIN_NAMES = frozenset({"train", "training"})
-_TEST_NAMES = frozenset({"test", "testing", "val", "valid", "validation"})
-_MASK_NAMES = frozenset({"ground_truth", "groundtruth", "ground truth", "gt", "mask", "masks"})
 
 
 @dataclass(frozen=True)
@@ -77,8 +62,19 @@ def find_products(root: str | os.PathLike[str]) -> list[Product]:
 def find_photographs(folder: Path) -> list[Path]:
     """Every image under `folder` that is not a mask."""
     below = (sub for sub in _subfolders(folder) if _role(sub) != "masks")
-    own = [path for path in _images_in(folder) if not _is_named_mask(path)]
-    return own + [path for sub in below for path in find_photographs(sub)]
+    return _own_photographs(folder) + [path for sub in below for path in find_photographs(sub)]
+
+
+def find_masks(folder: Path) -> list[Path]:
+    """Every image under `folder` that is named as a mask, or is in a folder of masks."""
+    photographs = set(find_photographs(folder))
+    return [path for path in _find_images(folder) if path not in photographs]
+
+
+def find_other_files(folder: Path) -> list[Path]:
+    """Every file under `folder` that is neither clutter nor of a type that is read."""
+    own = [p for p in _entries(folder) if p.suffix.lower() not in SUFFIXES and not p.is_dir()]
+    return own + [path for sub in _subfolders(folder) for path in find_other_files(sub)]
 
 
 def _find_images(folder: Path) -> list[Path]:
@@ -89,68 +85,88 @@ def _find_images(folder: Path) -> list[Path]:
 def _read_product(folder: Path) -> Product:
     good: list[Path] = []
     test: list[tuple[Path, bool]] = []
-    masks: list[Path] = []
     children = _subfolders(folder)
     has_train = any(_role(child) == "train" for child in children)
-    has_good = has_train or any(_role(child) == "good" for child in children)
-    _check_one_product(folder, children, has_good)
-    if not has_good:
-        good += _images_in(folder)
-    elif loose := _images_in(folder):
+    good_folder = _good_folder(children)
+    if not (has_train or good_folder):
+        if _role(folder) == "defective" and not names.subject(folder.name):
+            raise ValueError(
+                f"{folder} is named as defects, and a detector learns from good images"
+            )
+        good += _own_photographs(folder)
+    elif loose := _own_photographs(folder):
         raise ValueError(f"is {loose[0]} good or defective? Move it into a folder that says which")
     for child in children:
         role = _role(child)
-        if role == "masks":
-            masks += _find_images(child)
-        elif role == "train":
+        if role == "train":
             for path, defective in _labelled(child, loose_are_good=True):
                 test.append((path, True)) if defective else good.append(path)
         elif role == "test":
             test += _labelled(child, loose_are_good=False)
         elif role == "good":
-            good += _find_images(child)
-        elif role == "defective" or (has_good and not has_train and not _subfolders(child)):
-            # Beside the good images, a folder such as `scratch` is a kind of defect.
-            test += [(path, True) for path in _find_images(child)]
-        elif _find_images(child):
+            good += _good_images(child)
+        elif role == "defective" or (not (role or has_train) and _is_defect_of(child, good_folder)):
+            test += [(path, True) for path in find_photographs(child)]
+        elif role != "masks" and _find_images(child):
+            label = next((other for other in children if _role(other)), None)
+            cause = (
+                f" ({label.name} reads as a label: if it is a product, rename it)" if label else ""
+            )
             raise ValueError(
                 f"are the images in {child} good or defective? Move them into a folder named "
-                "'good' or 'bad', or into a product folder of their own"
+                f"'good' or 'bad', or into a product folder of their own{cause}"
             )
-    masks += [path for path in [*good, *(path for path, _ in test)] if _is_named_mask(path)]
-    good = [path for path in good if not _is_named_mask(path)]
-    test = [(path, defective) for path, defective in test if not _is_named_mask(path)]
     if not good:
         kinds = ", ".join(sorted(SUFFIXES))
         raise ValueError(f"the product {folder} has no good images to learn from ({kinds})")
-    mask_of = _pair_masks(masks, good, test)
+    mask_of = _pair_masks(find_masks(folder), good, test)
     labelled = (LabelledImage(path, defective, mask_of.get(path)) for path, defective in test)
     return Product(unicodedata.normalize("NFC", folder.name), tuple(good), tuple(labelled))
 
 
-def _check_one_product(folder: Path, children: list[Path], has_good: bool) -> None:
-    if not has_good and _role(folder) == "defective" and not _other_words(folder):
-        raise ValueError(f"{folder} is named as defects, and a detector learns from good images")
-    subjects = {_other_words(child): child for child in children if _role(child) == "good"}
+def _good_folder(siblings: list[Path]) -> Path | None:
+    """One that is named as good. If there are several, they must be about the same thing."""
+    subjects = {names.subject(one.name): one for one in siblings if _role(one) == "good"}
     if len(subjects) > 1:
         first, second, *_ = subjects.values()
         raise ValueError(
-            f"are {first} and {second} one product? If so, move both into a folder named 'good'; "
-            "if not, give each product a folder of its own"
+            f"are {first} and {second} good images of one product? If so, move both into a "
+            "folder named 'good'; if not, rename them or give each product a folder of its own"
         )
+    return next(iter(subjects.values()), None)
+
+
+def _is_defect_of(folder: Path, good: Path | None) -> bool:
+    """`scratch` is a kind of defect beside `good`, but `nut` is not beside `band_pass_filter`."""
+    if good is None or any(_role(sub) != "masks" for sub in _subfolders(folder)):
+        return False
+    return names.subject(good.name) <= names.subject(folder.name)
+
+
+def _good_images(folder: Path) -> list[Path]:
+    found = _own_photographs(folder)
+    for sub in _subfolders(folder):
+        if _role(sub) in ("defective", "test") and find_photographs(sub):
+            raise ValueError(f"are the images in {sub} good? Rename it, or move it out of {folder}")
+        if _role(sub) != "masks":
+            found += _good_images(sub)
+    return found
 
 
 def _labelled(split: Path, *, loose_are_good: bool) -> Iterator[tuple[Path, bool]]:
     """(image, defective) in a train or test folder, where any kind but good is a defect."""
-    for path in _images_in(split):
+    for path in _own_photographs(split):
         if not loose_are_good:
             raise ValueError(
                 f"is {path} good or defective? Move it into {split / 'good'} or {split / 'bad'}"
             )
         yield path, False
-    for kind in _subfolders(split):
-        for path in _find_images(kind):
-            yield path, _role(kind) != "good"
+    kinds = [kind for kind in _subfolders(split) if _role(kind) != "masks"]
+    _good_folder(kinds)
+    for kind in kinds:
+        defective = _role(kind) != "good"
+        for path in find_photographs(kind) if defective else _good_images(kind):
+            yield path, defective
 
 
 def _pair_masks(
@@ -159,15 +175,16 @@ def _pair_masks(
     """Each image's mask: the one with its stem, in a folder of the same name if stems repeat."""
     by_stem: dict[str, list[Path]] = {}
     for path in [*(path for path, _ in test), *good]:
-        by_stem.setdefault(_fold(path.stem), []).append(path)
+        by_stem.setdefault(fold(path.stem), []).append(path)
     defects = {path for path, defective in test if defective}
     mask_of: dict[Path, Path] = {}
     for mask in masks:
-        namesakes = by_stem.get(_fold(mask.stem).removesuffix("_mask"), [])
+        namesakes = by_stem.get(fold(mask.stem).removesuffix("_mask"), [])
         if _role(mask.parent) == "masks":
-            owners = [path for path in namesakes if path in defects] or namesakes[:1]
+            near = [path for path in namesakes if path.parent == mask.parent.parent]
+            owners = near or [path for path in namesakes if path in defects] or namesakes[:1]
         else:
-            owners = [p for p in namesakes if _fold(p.parent.name) == _fold(mask.parent.name)][:1]
+            owners = [p for p in namesakes if fold(p.parent.name) == fold(mask.parent.name)][:1]
         if not owners:
             raise ValueError(f"the mask {mask} has no image of the same name")
         if len(owners) > 1:
@@ -178,31 +195,17 @@ def _pair_masks(
 
 
 def _role(folder: Path) -> str | None:
-    """What a folder's name says that it holds; None for any other name, such as a product's."""
-    name = _fold(folder.name)
-    for role, names in (("train", _TRAIN_NAMES), ("test", _TEST_NAMES), ("masks", _MASK_NAMES)):
-        if name in names:
-            return role
-    words = _words(folder)
-    negated = bool(words & _NEGATIONS)
-    if words & _DEFECT_WORDS:
-        return "good" if negated else "defective"
-    if words & _GOOD_WORDS:
-        return "defective" if negated else "good"
-    return None
+    """What a folder holds, by its name; None for a product or a kind of defect."""
+    role = names.role(folder.name)
+    # `band_pass_filter/train` is in a product's folder, whatever `pass` suggests.
+    has_subject = role in ("good", "defective") and names.subject(folder.name)
+    if has_subject and any(_role(sub) in ("train", "good") for sub in _subfolders(folder)):
+        return None
+    return role
 
 
-def _words(folder: Path) -> frozenset[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", folder.name)
-    return frozenset(re.findall(r"[^\W\d_]+", _fold(spaced)))
-
-
-def _other_words(folder: Path) -> frozenset[str]:
-    return _words(folder) - _GOOD_WORDS - _DEFECT_WORDS - _NEGATIONS - _FILLER_WORDS
-
-
-def _is_named_mask(path: Path) -> bool:
-    return _fold(path.stem).endswith("_mask")
+def _own_photographs(folder: Path) -> list[Path]:
+    return [path for path in _images_in(folder) if not fold(path.stem).endswith("_mask")]
 
 
 def _subfolders(folder: Path) -> list[Path]:
@@ -215,9 +218,5 @@ def _images_in(folder: Path) -> list[Path]:
 
 def _entries(folder: Path) -> list[Path]:
     """Sorted by stem, so that neither the file system nor the format decides the order."""
-    kept = (p for p in folder.iterdir() if not p.name.startswith(".") and p.name != "__MACOSX")
-    return sorted(kept, key=lambda path: (_fold(path.stem), path.name))
-
-
-def _fold(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    kept = (p for p in folder.iterdir() if not p.name.startswith(".") and p.name not in _CLUTTER)
+    return sorted(kept, key=lambda path: (fold(path.stem), path.name))

@@ -14,6 +14,8 @@ ImageSource = str | os.PathLike[str] | Image.Image
 MAX_PIXELS = 64_000_000
 FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 
+_MOST_CLASSES = 16
+
 
 def read_image(source: ImageSource) -> Image.Image:
     """The picture as a viewer shows it, in RGB. An alpha channel is ignored."""
@@ -26,13 +28,17 @@ def read_image(source: ImageSource) -> Image.Image:
 
 
 def read_mask(source: ImageSource) -> NDArray[np.bool_]:
-    """True where the mask is over half its brightest value: 0/1, 0/255 and soft edges all work."""
+    """True where the mask is over half its brightest value, or holds a class number above 0."""
     with _decoded(source) as image:
         if image.mode == "P" or len(image.getbands()) > 1:
-            levels = np.asarray(image.convert("RGBA"))[..., :3].max(axis=-1)
+            bands = np.asarray(image.convert("RGBA"))
+            levels, alpha = bands[..., :3].max(axis=-1), bands[..., 3]
+            if alpha.min() < alpha.max():  # painted on a clear ground, perhaps in black
+                levels = np.minimum(levels, alpha) if levels[alpha > 0].any() else alpha
         else:
             levels = np.asarray(image)
-    return np.asarray(levels > levels.max() / 2)
+    numbered = levels.dtype.kind != "f" and levels.max() <= _MOST_CLASSES
+    return np.asarray(levels > (0 if numbered else levels.max() / 2))
 
 
 def square_pixels(image: Image.Image, side: int) -> NDArray[np.uint8]:
