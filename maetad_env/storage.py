@@ -10,7 +10,7 @@ import os
 import re
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -38,6 +38,20 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def check_writable(folder: PathLike) -> None:
+    """Fail now, not after long work, if nothing can be saved in `folder`. It is not made."""
+    target = Path(folder).absolute()
+    nearest = next(path for path in (target, *target.parents) if path.exists())
+    if not nearest.is_dir():
+        raise ValueError(f"{folder} must be a folder, and {nearest} is a file")
+    probe = nearest / f".partial-{uuid.uuid4().hex}"
+    try:
+        probe.touch()
+    except OSError as error:
+        raise OSError(f"cannot write in {nearest}: {error.strerror}") from error
+    probe.unlink()
+
+
 def write_bytes(path: PathLike, content: bytes) -> None:
     with atomic_path(path) as scratch:
         scratch.write_bytes(content)
@@ -50,7 +64,7 @@ def write_json(path: PathLike, content: object, indent: int | None = 1) -> None:
 def read_json(path: PathLike) -> Any:
     try:
         return json.loads(Path(path).read_bytes())
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is damaged: it is not valid JSON ({error})") from error
 
 
@@ -81,9 +95,20 @@ def save_folder(
     arrays_path = _arrays_path(folder, kind, checksum)
     write_bytes(arrays_path, payload)
     write_json(folder / f"{kind}.json", {**manifest, "checksum": checksum})
+    _remove_arrays(folder, kind, keep=arrays_path)
+
+
+def remove_saved(folder: Path, kind: str) -> None:
+    """Remove a saved item, and nothing else that is in its folder."""
+    (folder / f"{kind}.json").unlink(missing_ok=True)
+    _remove_arrays(folder, kind, keep=None)
+
+
+def _remove_arrays(folder: Path, kind: str, keep: Path | None) -> None:
     for path in folder.iterdir():
-        if path != arrays_path and re.fullmatch(rf"{kind}-[0-9a-f]{{16}}\.safetensors", path.name):
-            path.unlink()
+        if path != keep and re.fullmatch(rf"{kind}-[0-9a-f]{{16}}\.safetensors", path.name):
+            with suppress(OSError):  # Windows keeps a file that is open; the next save tries again
+                path.unlink()
 
 
 def load_folder(

@@ -14,7 +14,7 @@ LAYERS = [
     "maetad_env.scenarios",
     "maetad_env.envs maetad_env.analysis maetad_env.grouping",
     "maetad_env",
-    "maetad_baselines.progress maetad_baselines.provenance",
+    "maetad_baselines.progress maetad_baselines.provenance maetad_baselines.timing",
     "maetad_baselines.policies",
     "maetad_baselines.evaluation maetad_baselines.single_agent",
     "maetad_baselines.learning maetad_baselines.convergence maetad_baselines.detection",

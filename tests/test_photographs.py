@@ -27,6 +27,7 @@ from image_support import (
 )
 from maetad_baselines.cli import main
 from maetad_env import Scenario
+from maetad_env.envs.rendering.pictures import pictures
 from maetad_env.images import learning, thresholds
 from maetad_env.images.backbone import Backbone
 from maetad_env.images.folders import find_products
@@ -227,10 +228,10 @@ def test_pictures_show_the_photographs(scenario):
     ids = np.array([0, len(scenario) - 1])
     pieces = scenario.samples[ids].copy()
     pieces[:, 32:] = 0
-    drawn = scenario.pictures(pieces, ids)
+    drawn = pictures(scenario, pieces, ids)
     assert any(np.array_equal(drawn[0, :28], picture("blue", n)[:28]) for n in range(15))
     assert not drawn[:, 28:].any()
-    assert np.abs(scenario.pictures(pieces) - drawn.astype(int)).mean() < 8
+    assert np.abs(pictures(scenario, pieces) - drawn.astype(int)).mean() < 8
 
 
 def test_a_scenario_of_format_1_still_plays():

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import maetad_env
-from maetad_baselines.benchmarks import scale, timing, workloads
+from maetad_baselines import timing
+from maetad_baselines.benchmarks import scale, workloads
 from maetad_baselines.benchmarks.pairs import pairs
 from maetad_env.detector import network
 from support import actions_of, run_json, started

@@ -30,6 +30,11 @@ def pack(data: Array, positions: Array) -> Array:
     return namespace(data).concatenate([flat, positions, dot(flat, flat)[..., None]], -1)
 
 
+def position_errors(reconstructions: Array, data: Array, positions: Array) -> Array:
+    """[..., L]: the terms that Eq. (2) sums, for showing where an agent's error lies."""
+    return ((reconstructions - data) ** 2).sum(-1) * positions
+
+
 class Referee:
     """Pays agents, given their packets and connections."""
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from maetad_env.detector import DetectorBank, DetectorSettings
 from maetad_env.game import Referee
-from maetad_env.game.referee import pack
+from maetad_env.game.referee import pack, position_errors
 from maetad_env.grouping.rounds import Rounds
 
 UNPLACED = -1
@@ -60,7 +60,7 @@ class Aggregators:
         detectors = np.searchsorted(self.numbers, profile)
         pooled = self._referee.pool(pack(rounds.data, rounds.positions), detectors[None])
         reconstructions = self.bank(*self._referee.inputs(pooled))[detectors].swapaxes(0, 1)
-        return np.square(reconstructions - rounds.data).sum(-1) * rounds.positions
+        return position_errors(reconstructions, rounds.data, rounds.positions)
 
     def respond(self, rounds: Rounds, profile: np.ndarray) -> np.ndarray:
         """Algorithm 1 on utilities averaged over the rounds, among the placed agents."""

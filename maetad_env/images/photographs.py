@@ -14,7 +14,6 @@ from maetad_env.images.settings import GRID, TILES
 from maetad_env.images.thresholds import Threshold
 
 _SUMMARY_SIZE = 16
-_MOSAIC_SAMPLES = 2  # of each product
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,33 +54,6 @@ class Photographs:
     def summary(self, device: str | None) -> "TileSummary":
         means = _tile_means(self.tile_of_position)
         return TileSummary(to_device(means, device), to_device(self.projection, device))
-
-    def draw(
-        self,
-        values: np.ndarray,
-        sample_ids: np.ndarray | None,
-        samples: np.ndarray,
-        labels: np.ndarray,
-    ) -> np.ndarray:
-        """Draw [n, L, d] values as uint8 [n, H, W, 3], black where a position is all zero.
-
-        Pieces of known samples show their photographs. Features have no inverse, so any other
-        position shows the stored patch that is most like it.
-        """
-        side = self.resolution // self.patch
-        patches = self.pixels.reshape(-1, side, self.patch, side, self.patch, 3).swapaxes(2, 3)
-        if sample_ids is None:
-            rank = np.arange(len(labels)) - np.searchsorted(labels, labels)
-            rows = np.flatnonzero(rank < _MOSAIC_SAMPLES)
-            known = samples[rows].reshape(-1, samples.shape[-1])
-            lengths = np.square(known).sum(-1)
-            nearest = [(lengths - 2 * sample @ known.T).argmin(-1) for sample in values]
-            shown = patches[rows].reshape(len(known), self.patch, self.patch, 3)[np.stack(nearest)]
-        else:
-            shown = patches[sample_ids]
-        shown = shown.reshape(len(values), *patches.shape[1:])
-        shown = shown * values.any(-1).reshape(-1, side, side, 1, 1, 1)
-        return shown.swapaxes(2, 3).reshape(len(values), *self.pixels.shape[1:])
 
     def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         description = {name: getattr(self, name) for name in _DESCRIBED}

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
-from math import isqrt
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -162,24 +161,6 @@ class Scenario:
         """Return the indices of a split's samples."""
         return np.flatnonzero(self.splits == SPLITS.index(checks.choice("split", split, SPLITS)))
 
-    def pictures(self, values: np.ndarray, sample_ids: np.ndarray | None = None) -> np.ndarray:
-        """Draw [n, L, d] values as uint8 [n, H, W, 3], each position a cell of `grid`.
-
-        `sample_ids` [n] is given where the values are pieces of those samples.
-        """
-        if self.photographs is not None:
-            return self.photographs.draw(values, sample_ids, self.samples, self.labels)
-        rows, columns = self.grid
-        cell = _near_square(values.shape[-1])
-        grey = values.reshape(-1, rows, columns, *cell).swapaxes(2, 3)
-        grey = grey.reshape(len(values), rows * cell[0], columns * cell[1], 1)
-        return (255 * grey.clip(0, 1)).astype(np.uint8).repeat(3, axis=-1)
-
-    @property
-    def grid(self) -> tuple[int, int]:
-        """The rows and columns that positions fill in a picture, row by row."""
-        return _near_square(self.samples.shape[1])
-
     def save(self, path: storage.PathLike) -> None:
         """Write the scenario to the folder `path`, replacing any scenario there atomically."""
         description: dict[str, Any] = {
@@ -260,8 +241,3 @@ def _index_labels(labels: ArrayLike, count: int) -> tuple[tuple[str, ...], np.nd
             f"{len(SPLITS)}, one for each split"
         )
     return tuple(map(str, names)), indices.astype(np.int64)
-
-
-def _near_square(count: int) -> tuple[int, int]:
-    rows = max(rows for rows in range(1, isqrt(count) + 1) if count % rows == 0)
-    return rows, count // rows

@@ -13,6 +13,7 @@ import support
 from maetad_baselines.cli import main
 from maetad_env.envs import rendering
 from maetad_env.envs.rendering.layout import PIECE, Layout
+from maetad_env.envs.rendering.pictures import pictures
 
 
 def started(mode="rgb_array", scenario="digits", **settings):
@@ -37,7 +38,7 @@ def test_matched_teams_show_their_whole_samples():
     env = started(scenario="shuffled")
     game, scenario = env.game, env.scenario
     frame = rendering.Frame(scenario, game, game.truth, 0)
-    samples = scenario.pictures(scenario.samples[game.sample_ids])
+    samples = pictures(scenario, scenario.samples[game.sample_ids])
     np.testing.assert_array_equal(frame.panels(8)[game.truth, 0], samples)
     names = [scenario.problems[label] for label in scenario.labels[game.sample_ids]]
     assert [frame.names[k] for k in game.truth] == names

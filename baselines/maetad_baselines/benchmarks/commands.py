@@ -30,5 +30,8 @@ def invocations() -> dict[str, list[str]]:
 def seconds_taken(arguments: list[str]) -> float:
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
-        subprocess.run([sys.executable, *arguments], cwd=folder, check=True, capture_output=True)
+        done = subprocess.run([sys.executable, *arguments], cwd=folder, capture_output=True)
+        if done.returncode:
+            last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[-1]
+            raise OSError(f"python {' '.join(arguments)} ended with {done.returncode}: {last_line}")
         return time.perf_counter() - start

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import maetad_env
 from maetad_baselines.benchmarks import workloads as work
-from maetad_baselines.benchmarks.timing import Workload
+from maetad_baselines.timing import Workload
 from maetad_env import parallel_env
 
 COPIES = 1024

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from maetad_baselines.benchmarks import workloads as work
-from maetad_baselines.benchmarks.timing import Workload, rates
+from maetad_baselines.timing import Workload, rates
 from maetad_env import Scenario, checks, parallel_env
 from maetad_env.plotting import figure
 from maetad_env.storage import PathLike

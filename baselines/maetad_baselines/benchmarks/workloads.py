@@ -7,8 +7,8 @@ from gymnasium.spaces import Discrete
 from pettingzoo import ParallelEnv
 
 import maetad_env
-from maetad_baselines.benchmarks.timing import Workload
 from maetad_baselines.policies.best_response import BestResponse
+from maetad_baselines.timing import Workload
 from maetad_env import checks
 
 STEPS = 25

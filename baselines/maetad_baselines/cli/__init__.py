@@ -5,11 +5,12 @@ Its docstring is its help, `add_arguments(parser)` declares its options, and `ru
 `Report`. Slow imports go inside `run`, so that `--help` is quick.
 """
 
+import os
 import site
 import sys
 import traceback
-from collections.abc import Sequence
-from contextlib import redirect_stdout
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 import maetad_env
@@ -27,8 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # As with `python -m`, so that `module:attribute` finds a user's file.
     sys.path.append("")
     try:
-        # Whatever a library or a user's policy prints must not mix with the result.
-        with redirect_stdout(sys.stderr):
+        with _printing_to_stderr():
             report = args.run(args)
         text = report.as_json() if args.json else report.as_text()
         encoding = sys.stdout.encoding or "utf-8"
@@ -43,6 +43,20 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("maetad: error:", *f"{place}{error}".split(), file=sys.stderr)
         return 2
     return 0
+
+
+@contextmanager
+def _printing_to_stderr() -> Iterator[None]:
+    """What a library, a user's policy or its child process prints must not mix with the result."""
+    sys.stdout.flush()
+    original = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(original, 1)
+        os.close(original)
 
 
 def _place_in_users_code(error: Exception) -> str:

@@ -1,17 +1,17 @@
 """Repeated play of a payoff array, so that the same policies run on textbook games."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Discrete
 from pettingzoo import ParallelEnv
 
 from maetad_env import checks
 from maetad_env.analysis.payoff_game import GameLike, as_game, one_profile
-
-_PARTS = ("connection", "utility", "tried", "loads")
+from maetad_env.envs.observation import OutcomeObserver
 
 
 class PayoffEnv(ParallelEnv):
@@ -27,12 +27,10 @@ class PayoffEnv(ParallelEnv):
         self.scenario = SimpleNamespace(name="payoffs", problems=tuple(map(str, range(actions))))
         self.possible_agents = [f"agent_{index}" for index in range(self.game.n_agents)]
         self.agents: list[str] = []
-        self.observation_layout = {
-            part: slice(index * actions, (index + 1) * actions) for index, part in enumerate(_PARTS)
-        }
+        self._observer = OutcomeObserver(self.game.n_agents, actions, None, checks.LARGEST_VALUE)
+        self.observation_layout = self._observer.layout
         self.observation_spaces: dict[str, Any] = {
-            agent: Box(-checks.LARGEST_VALUE, checks.LARGEST_VALUE, (len(_PARTS) * actions,))
-            for agent in self.possible_agents
+            agent: deepcopy(self._observer.space) for agent in self.possible_agents
         }
         self.action_spaces = {agent: Discrete(actions) for agent in self.possible_agents}
 
@@ -48,7 +46,7 @@ class PayoffEnv(ParallelEnv):
         start = one_profile(self.game, (options or {}).get("profile", drawn))
         self.agents = self.possible_agents.copy()
         self._steps = 0
-        self._utilities, self._tried = np.zeros(shape), np.zeros(shape, bool)
+        self._seen = self._observer.blank(1, shape[0])
         observations, _, infos = self._play(start)
         return observations, infos
 
@@ -69,11 +67,7 @@ class PayoffEnv(ParallelEnv):
     def _play(self, profile: np.ndarray) -> tuple[dict[str, Any], ...]:
         self.profile = profile
         paid = self.game.utilities(profile)
-        connection = np.eye(self.game.n_aggregators, dtype=bool)[profile]
-        self._utilities[connection] = paid
-        self._tried |= connection
-        loads = np.broadcast_to(connection.mean(0), connection.shape)
-        rows = np.hstack([connection, self._utilities, self._tried, loads], dtype=np.float32)
+        self._observer.show_outcome(self._seen, profile[None], paid[None])
         infos = [{"anomaly_score": -reward} for reward in paid.tolist()]
-        parts: tuple[Any, ...] = rows, paid.tolist(), infos
+        parts: tuple[Any, ...] = self._seen[0].copy(), paid.tolist(), infos
         return tuple(dict(zip(self.possible_agents, part, strict=True)) for part in parts)

@@ -1,11 +1,10 @@
 """Pixel AP, pixel AUROC and image AUROC, on what was observed. None means undefined."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from maetad_baselines.detection.trial import Prediction, Trial, observed_pixels
+from maetad_baselines.evaluation.ranking import detection_quality
 
 Metrics = dict[str, float | None]
 
@@ -21,19 +20,6 @@ def measure(trial: Trial, tiles: NDArray[np.bool_], prediction: Prediction) -> M
     return {"pixel_ap": pixel_ap, "pixel_auroc": pixel_auroc, "image_auroc": image_auroc}
 
 
-def ap_and_auroc(
-    scores: NDArray[np.floating[Any]], labels: NDArray[np.bool_]
-) -> tuple[float | None, float | None]:
-    """scikit-learn's two figures, ties included, from plain sorts: its argsorts of ten million
-    pixels would take longer than most of the detectors."""
-    positives, negatives = np.sort(scores[labels]), np.sort(scores[~labels])
-    if not len(positives) or not len(negatives):
-        return None, None
-    if not np.isfinite(scores).all():
-        raise ValueError("a detector gave a score that is not finite")
-    below = np.searchsorted(negatives, positives, side="left")
-    not_above = np.searchsorted(negatives, positives, side="right")
-    hits = len(positives) - np.searchsorted(positives, positives, side="left")
-    precision = hits / (hits + len(negatives) - below)
-    auroc = (below + not_above).mean() / (2 * len(negatives))
-    return 100 * float(precision.mean()), 100 * float(auroc)
+def ap_and_auroc(scores: np.ndarray, labels: np.ndarray) -> tuple[float | None, float | None]:
+    found = detection_quality(labels, scores)
+    return (100 * found["average_precision"], 100 * found["auroc"]) if found else (None, None)

@@ -32,6 +32,9 @@ def is_maps_folder(path: Path) -> bool:
 
 def write_findings(findings: Iterable[tuple[Path, Finding]], out: Path) -> list[dict[str, Any]]:
     """Draw each finding as it comes, and return the rows of the CSV file."""
+    if (out / CSV_NAME).exists():
+        # Excel locks a file that it shows: fail now, not after the last image.
+        (out / CSV_NAME).open("ab").close()
     maps = out / f"maps-{uuid.uuid4().hex[:12]}"
     maps.mkdir(parents=True)
     rows = []
@@ -55,7 +58,7 @@ def write_findings(findings: Iterable[tuple[Path, Finding]], out: Path) -> list[
         raise
     for earlier in filter(is_maps_folder, out.iterdir()):
         if earlier != maps:
-            shutil.rmtree(earlier)
+            shutil.rmtree(earlier, ignore_errors=True)  # Windows keeps a picture that is open
     return rows
 
 

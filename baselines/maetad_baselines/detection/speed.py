@@ -1,8 +1,5 @@
 """Images per second of MAETAD and of anomalib's unchanged models, from file to anomaly map."""
 
-import time
-from collections.abc import Callable
-from statistics import median
 from typing import Any
 
 import numpy as np
@@ -10,9 +7,10 @@ import torch
 from anomalib.models.image.padim.torch_model import PadimModel
 from anomalib.models.image.patchcore.torch_model import PatchcoreModel
 
-from maetad_baselines.detection.peers import CORESET_SHARE, batches
+from maetad_baselines.detection.peers import CORESET_SHARE
 from maetad_baselines.detection.trial import SIDE
-from maetad_baselines.progress import track
+from maetad_baselines.timing import Workload, rates
+from maetad_env.images.backbone import normalised
 from maetad_env.images.folders import Product
 from maetad_env.images.inspection import Inspector
 from maetad_env.images.reading import read_image, square_pixels
@@ -26,25 +24,19 @@ def images_per_second(product: Product, inspector: Inspector) -> dict[str, float
     the peers fill theirs from a few images."""
     paths = product.good[:_IMAGES]
 
-    def run(model: Any) -> list[Any]:
+    def run(model: Any) -> Any:
         images = np.stack([square_pixels(read_image(path), SIDE) for path in paths])
-        return [model(batch.contiguous()) for batch in batches(images, _IMAGES)]
+        return model(normalised(images).contiguous())
 
     padim, patchcore = PadimModel(), PatchcoreModel(layers=("layer2", "layer3"))
     run(padim)
     padim.fit()
-    patches = torch.cat(run(patchcore))
+    patches = run(patchcore)
     size = int(CORESET_SHARE * len(product.good) * len(patches) / len(paths))
     patchcore.memory_bank = patches[torch.arange(size) % len(patches)]
-    jobs: dict[str, Callable[[], object]] = {
-        "maetad": lambda: inspector.anomaly_maps(product.name, paths, None),
-        "padim": lambda: run(padim.eval()),
-        "patchcore": lambda: run(patchcore.eval()),
+    jobs: dict[str, Workload] = {
+        "maetad": lambda: len(inspector.anomaly_maps(product.name, paths, None)),
+        "padim": lambda: len(run(padim.eval()).anomaly_map),
+        "patchcore": lambda: len(run(patchcore.eval()).anomaly_map),
     }
-    seconds: dict[str, list[float]] = {name: [] for name in jobs}
-    for _ in track(range(_ROUNDS), "timing", _ROUNDS):
-        for name, job in jobs.items():
-            start = time.perf_counter()
-            job()
-            seconds[name].append(time.perf_counter() - start)
-    return {name: len(paths) / median(times) for name, times in seconds.items()}
+    return dict(zip(jobs, rates(list(jobs.values()), 0, _ROUNDS), strict=True))

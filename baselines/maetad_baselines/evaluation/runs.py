@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from maetad_baselines.evaluation.episodes import Player
+from maetad_baselines.evaluation.ranking import detection_quality
 from maetad_baselines.policies.base import Policy, is_informed
 from maetad_env.game.responses import gains
 
@@ -54,18 +55,6 @@ def evaluate(policy: Policy, env: Any, seeds: Iterable[int]) -> Run:
         detection=detection_quality(np.ravel(defects), np.ravel(scores)),
         curve=[(int(count), float(score)) for count, score in getattr(policy, "curve", [])],
     )
-
-
-def detection_quality(defective: np.ndarray, scores: np.ndarray) -> dict[str, float] | None:
-    """AUROC and average precision; None unless there are both normal and defective cases."""
-    if defective.all() or not defective.any():
-        return None
-    from sklearn.metrics import average_precision_score, roc_auc_score
-
-    return {
-        "auroc": float(roc_auc_score(defective, scores)),
-        "average_precision": float(average_precision_score(defective, scores)),
-    }
 
 
 def _short(rows: np.ndarray) -> list[list[float]]:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from maetad_baselines.evaluation.runs import detection_quality
+from maetad_baselines.evaluation.ranking import detection_quality
 from maetad_baselines.experiments.rounds import SLOTS, Simulation, share_matched
 from maetad_env import DetectorSettings, NoSignalError, fit_by_game
 from maetad_env.detector import DetectorBank, network

@@ -3,6 +3,7 @@
 import gc
 import hashlib
 import json
+import re
 import threading
 import time
 from collections.abc import Sequence
@@ -42,7 +43,8 @@ class Cell:
         facts = [provenance.fingerprint(self.scenario), environment, training, self.episodes]
         key = hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:8]
         seed = f"-{self.training.seed}" if self.training else ""
-        return root / "runs" / f"{Path(self.scenario.name).name}-{self.policy}{seed}-{key}"
+        name = re.sub(r"[^\w.-]", "_", Path(self.scenario.name).name)  # valid on any system
+        return root / "runs" / f"{name}-{self.policy}{seed}-{key}"
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from maetad_baselines.progress import track
-from maetad_env import checks
+from maetad_env import checks, storage
 
 Key = TypeVar("Key")
 Job = TypeVar("Job")
@@ -57,8 +57,7 @@ def run_missing(
 ) -> Iterator[tuple[Path, Result]]:
     """Run the jobs whose result file does not exist, and yield each path with what to write."""
     if missing := {path: job for path, job in jobs.items() if not path.exists()}:
-        # Fails now, not after the first run, if results cannot be kept.
-        next(iter(missing)).parent.mkdir(parents=True, exist_ok=True)
+        storage.check_writable(next(iter(missing)).parent)
         with connect(scheduler, workers) as client:
             yield from track(run_jobs(client, function, missing), "runs", len(missing), progress)
 

@@ -72,9 +72,10 @@ def run_ablations(
 
 
 def _path(out: Path, trial: Trial) -> Path:
-    """Named after the data, so that other data never reuses a result."""
+    """Named after the data and the versions, so that others never reuse a result."""
     parts = trial.seen.data, trial.test.data, trial.examples
     digest = hashlib.sha256(b"".join(part.tobytes() for part in parts))
+    digest.update(repr(provenance.versions()).encode())
     return out / "trials" / f"{digest.hexdigest()[:12]}-{trial.seed}-{trial.steps}.json"
 
 

@@ -17,8 +17,7 @@ class RunFolder:
         """`identity` is what must be equal for one run to continue another."""
         self.path = Path(path)
         self._identity = identity
-        # Fails now, not after the training, if the folder cannot be made.
-        self.path.mkdir(parents=True, exist_ok=True)
+        storage.check_writable(self.path)
 
     def finished(self) -> LearnedPolicy | None:
         if not (self.path / "policy.json").exists():
@@ -48,8 +47,7 @@ class RunFolder:
 
     def finish(self, policy: LearnedPolicy) -> None:
         policy.save(self.path)
-        for path in [self.path / "checkpoint.json", *self.path.glob("checkpoint-*.safetensors")]:
-            path.unlink(missing_ok=True)
+        storage.remove_saved(self.path, "checkpoint")
 
     def _require_same_run(self, record: dict[str, Any]) -> None:
         for group, wanted in self._identity.items():

@@ -14,6 +14,8 @@ BUDGETS = {
     "large": 40_000,
 }
 
+_HIGHEST = {"width": 8192}
+
 
 @dataclass(frozen=True)
 class TrainSettings:
@@ -51,7 +53,9 @@ class TrainSettings:
         for field in fields(self):
             name, value = field.name, getattr(self, field.name)
             if field.type is int:
-                value = checks.whole_number(name, value, lowest.get(name, 1), 2**32 - 1)
+                value = checks.whole_number(
+                    name, value, lowest.get(name, 1), _HIGHEST.get(name, 2**32 - 1)
+                )
             elif field.type is float:
                 value = checks.number(name, value)
             object.__setattr__(self, name, value)

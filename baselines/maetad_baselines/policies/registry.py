@@ -2,7 +2,7 @@
 
 import os
 import re
-from inspect import signature
+from inspect import Parameter, signature
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -48,10 +48,21 @@ def policy(source: Any, seed: int = 0) -> Policy:
         return LearnedPolicy.load(source)
     made = source
     if is_factory(source):
-        made = source(seed) if signature(source).parameters else source()
+        made = _make(source, seed)
     if not (callable(getattr(made, "act", None)) and callable(getattr(made, "reset", None))):
         raise TypeError(f"{made!r} is not a policy: it needs reset() and act(env, observations)")
     return made
+
+
+def _make(factory: Any, seed: int) -> Any:
+    """Pass the seed by name, or where an argument is needed: never in place of `epsilon=0.1`."""
+    parameters = signature(factory).parameters
+    if "seed" in parameters and parameters["seed"].kind != Parameter.POSITIONAL_ONLY:
+        return factory(seed=seed)
+    first = next(iter(parameters.values()), None)
+    if first is None or (first.default is not Parameter.empty and "seed" not in first.name):
+        return factory()
+    return factory(seed=seed) if first.kind == Parameter.VAR_KEYWORD else factory(seed)
 
 
 def locate(source: Any) -> Any:
@@ -69,7 +80,7 @@ def locate(source: Any) -> Any:
     if isinstance(source, str) and re.fullmatch(r"[\w.]+:[\w.]+", source):
         try:
             return resolve_name(source)
-        except (ImportError, AttributeError) as error:
+        except (ImportError, AttributeError, SyntaxError) as error:
             raise ValueError(f"cannot import policy {source!r}: {error}") from error
     raise ValueError(
         f"unknown policy {str(source)!r}; choose from {', '.join([*SCRIPTED, *LEARNED])}, "

@@ -3,7 +3,9 @@
 import numpy as np
 from PIL import Image
 
+from maetad_env.envs.rendering.pictures import near_square, pictures
 from maetad_env.game import Game
+from maetad_env.game.referee import position_errors
 from maetad_env.scenarios import Scenario
 
 PANELS = ("input", "reconstruction", "error")
@@ -16,7 +18,6 @@ class Frame:
     """One profile of one game. Its thumbnails are uint8 squares, of any side that is asked for."""
 
     def __init__(self, scenario: Scenario, game: Game, profile: np.ndarray, step: int) -> None:
-        self._scenario = scenario
         self._game = game
         self.profile = profile
         self.truth = game.truth
@@ -27,7 +28,7 @@ class Frame:
             [game.reconstruct(k, inputs[[k]], observed[[k]]) for k in range(len(inputs))]
         )
         self._members = np.eye(len(inputs), dtype=bool)[profile].T
-        squares = ((reconstructions[profile] - game.data) ** 2).sum(-1) * game.positions
+        squares = position_errors(reconstructions[profile], game.data, game.positions)
         self.agent_errors = squares.sum(-1)
         self._position_errors = self._members @ squares
         self.aggregator_errors = self._position_errors.sum(-1)
@@ -35,9 +36,9 @@ class Frame:
             f"step {step}    matched {self.matched.sum()} of {len(profile)}    "
             f"welfare {-self.agent_errors.sum():.2f}"
         )
-        self._pieces = scenario.pictures(game.data, game.sample_ids)
-        self._inputs = scenario.pictures(inputs)
-        self._reconstructions = scenario.pictures(reconstructions)
+        self._pieces = pictures(scenario, game.data, game.sample_ids)
+        self._inputs = pictures(scenario, inputs)
+        self._reconstructions = pictures(scenario, reconstructions)
 
     def pieces(self, side: int) -> np.ndarray:
         """[N, side, side, 3]: what each agent holds."""
@@ -72,16 +73,16 @@ class Frame:
 
     def _spread(self, values: np.ndarray, side: int) -> np.ndarray:
         """[n, L] to [n, side, side, 1]: each position's value, over the pixels of its cell."""
-        rows, columns = self._scenario.grid
+        rows, columns = near_square(values.shape[1])
         centres = (np.arange(side) + 0.5) / side
         cell = (centres * rows).astype(int)[:, None] * columns + (centres * columns).astype(int)
         return values[:, cell, None]
 
 
-def _resized(pictures: np.ndarray, side: int) -> np.ndarray:
+def _resized(images: np.ndarray, side: int) -> np.ndarray:
     # A box filter averages a photograph down, and keeps a small picture's pixels sharp.
     return np.array(
-        [Image.fromarray(each).resize((side, side), Image.Resampling.BOX) for each in pictures]
+        [Image.fromarray(each).resize((side, side), Image.Resampling.BOX) for each in images]
     )
 
 

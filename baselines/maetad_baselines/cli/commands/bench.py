@@ -9,10 +9,10 @@ from typing import Any
 from maetad_baselines import provenance
 from maetad_baselines.benchmarks import commands, scale
 from maetad_baselines.benchmarks.pairs import pairs
-from maetad_baselines.benchmarks.timing import rates
 from maetad_baselines.cli.parsing import plot_path
 from maetad_baselines.cli.report import Report, Table
 from maetad_baselines.progress import track
+from maetad_baselines.timing import rates
 from maetad_env import checks
 from maetad_env.arrays import check_device
 
@@ -26,9 +26,15 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="PART",
         help=f"pairs: {', '.join(pairs())} (the default is all of these); or {', '.join(_STUDIES)}",
     )
-    parser.add_argument("--seconds", type=float, default=0.3, help="the least length of a turn")
-    parser.add_argument("--rounds", type=int, default=5, help="turns to take the median of")
-    parser.add_argument("--threads", type=int, nargs="+", help="default: 1, and one per core")
+    parser.add_argument(
+        "--seconds", type=float, default=0.3, help="for pairs: the least length of a turn"
+    )
+    parser.add_argument(
+        "--rounds", type=int, default=5, help="for pairs: turns to take the median of"
+    )
+    parser.add_argument(
+        "--threads", type=int, nargs="+", help="for pairs; default: 1, and one per core"
+    )
     parser.add_argument("--device", default="cpu", help="for the vector pair: cpu or cuda")
     parser.add_argument("--steps", type=int, default=10**6, help="for leak (default: a million)")
     parser.add_argument("--plot", type=plot_path, metavar="FILE", help="for scale: its curves")

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from collections import Counter
+from glob import glob
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from maetad_baselines.cli.image_options import add_device_argument, hide_loading
 from maetad_baselines.cli.report import Report, Table
 from maetad_baselines.progress import track
 from maetad_env import Scenario
-from maetad_env.images.folders import find_photographs
+from maetad_env.images.folders import find_masks, find_other_files, find_photographs
 
 _ROWS_SHOWN = 20
 _ASPECT_TOLERANCE = 0.02
@@ -64,7 +65,16 @@ def run(args: Namespace) -> Report:
     shown = f" The {_ROWS_SHOWN} worst are above." if len(rows) > _ROWS_SHOWN else ""
     written = args.out / CSV_NAME
     note = f"{summary}.{shown} {written} lists every image and its heat map."
-    return Report({"csv": str(written), "verdicts": counts, "images": rows}, [table, note])
+    skipped = [
+        str(path)
+        for folder in filter(Path.is_dir, args.images)
+        for path in (*find_masks(folder), *find_other_files(folder))
+        if path.name != CSV_NAME
+    ]
+    if skipped:
+        note += f"\nSkipped as masks or other types of file: {len(skipped)}, such as {skipped[0]}."
+    data = {"csv": str(written), "verdicts": counts, "images": rows, "skipped": skipped}
+    return Report(data, [table, note])
 
 
 def _expand(given: Path) -> list[Path]:
@@ -72,6 +82,11 @@ def _expand(given: Path) -> list[Path]:
     from maetad_baselines.detection.output import is_maps_folder
 
     if not given.exists():
+        # Windows shells leave `*.png` to the program.
+        if matches := sorted(glob(str(given))):  # noqa: PTH207 - the pattern may be absolute
+            return [
+                path for match in map(Path, matches) if match.exists() for path in _expand(match)
+            ]
         raise FileNotFoundError(f"there is no image or folder {given}")
     if not given.is_dir():
         return [given]

@@ -1,6 +1,5 @@
 """Fit anomaly detectors to folders of images, and save them as a scenario."""
 
-import tempfile
 import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -10,7 +9,7 @@ from maetad_baselines.cli.image_options import add_image_arguments, hide_loading
 from maetad_baselines.cli.report import Report, Table
 from maetad_baselines.progress import track
 from maetad_baselines.provenance import versions
-from maetad_env import Scenario
+from maetad_env import Scenario, storage
 from maetad_env.images.folders import find_products
 
 
@@ -29,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Report:
     products = find_products(args.root)
-    _check_writable(args.out)
+    storage.check_writable(args.out)
     hide_loading_bars()
     names = ("backbone", "resolution", "false_alarm_rate", "seed", "device")
     settings = {name: getattr(args, name) for name in names}
@@ -63,14 +62,6 @@ def run(args: Namespace) -> Report:
         data | {"products": summaries},
         [_table(summaries), f"Fitted in {seconds:.0f} s. Next: maetad detect {args.out} IMAGES..."],
     )
-
-
-def _check_writable(out: Path) -> None:
-    """Fail now, not after the training."""
-    nearest = next(path for path in (out.absolute(), *out.absolute().parents) if path.exists())
-    if not nearest.is_dir():
-        raise ValueError(f"--out must be a folder, and {nearest} is a file")
-    tempfile.TemporaryFile(dir=nearest).close()
 
 
 def _table(summaries: list[dict[str, Any]]) -> Table:

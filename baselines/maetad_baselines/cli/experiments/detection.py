@@ -61,6 +61,8 @@ def run(args: Namespace) -> Report:
         checks.installed("anomalib", "peers")
     hide_loading_bars()
     if args.speed:
+        if args.plot or args.device != "cpu":
+            raise ValueError("--speed times on the CPU and draws nothing: drop --device and --plot")
         from maetad_baselines.detection.speed import images_per_second
 
         rates = images_per_second(chosen[0], Scenario.load(args.speed).inspector())
