@@ -53,6 +53,13 @@ def dot(left: Array, right: Array) -> Array:
     return namespace(left).linalg.vecdot(left, right)
 
 
+def rows_of(table: Array, indices: Array) -> Array:
+    """`table[indices]`, which torch does four times faster this way."""
+    if isinstance(table, np.ndarray):
+        return table[indices]
+    return namespace(table).embedding(table, indices)
+
+
 def to_numpy(array: Array) -> np.ndarray:
     return array.detach().cpu().numpy() if hasattr(array, "detach") else np.asarray(array)
 

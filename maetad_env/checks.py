@@ -83,6 +83,14 @@ def finite(name: str, array: np.ndarray, observed: np.ndarray | None = None) -> 
     return array
 
 
+def stored(name: str, value: object, dtype: str, *axes: int | str) -> np.ndarray:
+    """Return a finite array of exactly this type, and of the shape `axes` if that is given."""
+    array = shaped(name, value, *axes) if axes else numeric_array(name, value)
+    if array.dtype != dtype or not np.isfinite(array).all():
+        raise ValueError(f"{name} must hold finite numbers of type {dtype}")
+    return array
+
+
 def aggregators(name: str, value: object, count: int, *axes: int) -> np.ndarray:
     """Return a fresh int64 array of aggregator numbers, of the shape `axes` if that is given."""
     array = shaped(name, value, *axes) if axes else numeric_array(name, value)

@@ -146,6 +146,22 @@ def load_folder(
     return manifest, arrays
 
 
+@contextmanager
+def reading(folder: PathLike) -> Iterator[None]:
+    """Name the folder when what was loaded from it turns out not to make sense."""
+    try:
+        yield
+    except (
+        AttributeError,
+        LookupError,
+        OverflowError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise ValueError(f"{folder} is damaged: {error!r}") from error
+
+
 def _checksum(manifest: Mapping[str, Any], payload: bytes) -> str:
     digest = hashlib.sha256(json.dumps(manifest, sort_keys=True).encode())
     digest.update(payload)

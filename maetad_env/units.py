@@ -34,6 +34,13 @@ class Units:
             low, size = np.where(apart, own_low, low), np.where(apart, own_size, size)
         return cls(low, np.where(size > 0, size, 1.0))
 
+    def check_against(self, sample_shape: tuple[int, int]) -> None:
+        for name, array in (("offset", self.offset), ("scale", self.scale)):
+            if array.shape not in (sample_shape, sample_shape[1:]) or not np.isfinite(array).all():
+                raise ValueError(f"the units' {name} must be finite, and of shape [d] or [L, d]")
+        if not self.scale.all():
+            raise ValueError("the units' scale cannot be 0")
+
     def to_game(self, samples: np.ndarray) -> np.ndarray:
         return ((samples - self.offset) / self.scale).astype(np.float32)
 

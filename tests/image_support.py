@@ -6,14 +6,18 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from safetensors.numpy import save_file
 
 from maetad_env import Scenario
+from support import FIXTURES
 
 DATA = Path(__file__).parents[2] / "shared" / "data" / "industrial"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason=f"no inspection images in {DATA}")
 
 SIDE = 56
 QUICK = {"resolution": SIDE, "steps": 40, "spoiled_copies": 12, "prototypes": 256, "cache": None}
+BACKBONE, RESNET = FIXTURES / "tiny-backbone", FIXTURES / "tiny-resnet"
+TINY_OPTIONS = "--backbone", str(BACKBONE), "--detail-backbone", str(RESNET)
 SPOT = np.s_[8:20, 36:48]
 
 
@@ -25,6 +29,25 @@ def tiny_backbone(folder, seed=0):
         torch.manual_seed(seed)
         model = transformers.Dinov2Model(transformers.Dinov2Config(image_size=14, **sizes))
     model.save_pretrained(folder)
+    return folder
+
+
+def tiny_resnet(folder, seed=0):
+    """An untrained ResNet's first two stages, named as timm names them."""
+    rng, weights = np.random.default_rng(seed), {}
+    layers = [
+        ("conv1", "bn1", 4, 3, 7),
+        ("layer2.0.downsample.0", "layer2.0.downsample.1", 8, 4, 1),
+    ]
+    for block, inputs, outputs in [("layer1.0", 4, 4), ("layer2.0", 4, 8)]:
+        layers.append((f"{block}.conv1", f"{block}.bn1", outputs, inputs, 3))
+        layers.append((f"{block}.conv2", f"{block}.bn2", outputs, outputs, 3))
+    for name, norm, outputs, inputs, size in layers:
+        weights[f"{name}.weight"] = rng.normal(0, 1 / size, (outputs, inputs, size, size))
+        for part in ("weight", "bias", "running_mean", "running_var"):
+            weights[f"{norm}.{part}"] = rng.uniform(0.5, 1.5, outputs)
+    folder.mkdir(parents=True, exist_ok=True)
+    save_file({name: w.astype("f4") for name, w in weights.items()}, folder / "model.safetensors")
     return folder
 
 
@@ -68,5 +91,7 @@ def write_mvtec(folder, product="red", good=12):
     return folder
 
 
-def quick_fit(root, backbone, **settings):
-    return Scenario.from_folder(root, backbone=backbone, **QUICK | settings)
+def quick_fit(root, **settings):
+    pytest.importorskip("transformers")
+    tiny = {"backbone": BACKBONE, "detail_backbone": RESNET}
+    return Scenario.from_folder(root, **QUICK | tiny | settings)

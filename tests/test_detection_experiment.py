@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from image_support import tiny_backbone, write_mvtec
+from image_support import TINY_OPTIONS, write_mvtec
 from maetad_baselines.cli import main
 from maetad_baselines.cli.experiments import detection as command
 from maetad_baselines.detection.methods import TileMethods
@@ -84,6 +84,7 @@ def test_the_pruned_search_equals_brute_force(seed, size):
 
 
 def test_the_command_caches_cells_and_shows_what_is_undefined(tmp_path, capsys, monkeypatch):
+    pytest.importorskip("transformers")
     quick = replace(command.IMAGE_DETECTOR, steps=10, prototypes=128)
     monkeypatch.setattr(command, "IMAGE_DETECTOR", quick)
     monkeypatch.setattr(command, "ImageSettings", partial(command.ImageSettings, spoiled_copies=4))
@@ -91,7 +92,7 @@ def test_the_command_caches_cells_and_shows_what_is_undefined(tmp_path, capsys, 
     shutil.rmtree(write_mvtec(data / "carpet", "blue") / "ground_truth")
     shutil.rmtree(write_mvtec(data / "nut") / "test" / "good")
     arguments = ["experiment", "detection", data, "--methods", "maetad", "alone", "nearest"]
-    arguments += ["--backbone", tiny_backbone(tmp_path / "backbone"), "--resolution", 56]
+    arguments += [*TINY_OPTIONS, "--resolution", 56]
     arguments = [*map(str, arguments), "--cache", str(tmp_path / "cache")]
     assert main([*arguments, "--json", "--plot", str(tmp_path / "ap.png")]) == 0
     cells = json.loads(capsys.readouterr().out)["cells"]

@@ -1,6 +1,8 @@
 """Killed processes and failing writes lose no finished result, and a second call resumes."""
 
+import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -9,9 +11,11 @@ import numpy as np
 import pytest
 import torch
 
+from image_support import TINY_OPTIONS, write_good, write_mvtec
 from maetad_baselines import policy
 from maetad_baselines.cli import main
 from maetad_baselines.learning.training import train
+from maetad_env import Scenario
 from support import python
 
 SETTINGS = {"steps": 600, "checkpoints": 6, "max_cycles": 2, "width": 16}
@@ -54,17 +58,92 @@ def test_training_resumes_after_any_write_fails(
     assert not [*tmp_path.glob(".*"), *tmp_path.glob("checkpoint*")]
 
 
+def test_a_finished_run_removes_only_its_own_checkpoint(tmp_path):
+    (theirs := tmp_path / "checkpoint-500.safetensors").write_bytes(b"another model")
+    train("ppo", out=tmp_path, **SETTINGS)
+    assert [*tmp_path.glob("checkpoint*")] == [theirs]
+
+
+# The command line, with a fit that is over in a second.
+QUICK_FITS = """
+from maetad_env.images import settings
+settings.IMAGE_DETECTOR = settings.DetectorSettings("recall", steps=5, prototypes=64)
+make = settings.ImageSettings.__init__
+make.__defaults__ = (*make.__defaults__[:-1], 8)
+from maetad_baselines.cli import main
+raise SystemExit(main())
+"""
+
+
+def run_quickly(command, cache, stop=None, after_files=0):
+    """Return the exit status and both outputs. `stop` strikes once the cache holds that many."""
+    arguments = [sys.executable, "-c", QUICK_FITS, *command, *TINY_OPTIONS, "--json"]
+    arguments += ["--resolution", "28", "--cache", cache]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        while stop and process.poll() is None:
+            if len([*cache.rglob("*.*")]) >= after_files:
+                process.send_signal(stop)
+                break
+            time.sleep(0.002)
+        out, err = process.communicate()
+    assert b"Traceback" not in err
+    return process.returncode, out
+
+
+STOPS = [signal.SIGTERM] if sys.platform == "win32" else [signal.SIGINT, signal.SIGKILL]
+
+
+def test_a_fit_that_is_stopped_keeps_the_last_scenario_and_resumes(tmp_path):
+    pytest.importorskip("transformers")
+    for product in ("red", "blue"):
+        write_good(tmp_path / "data" / product, product)
+    fit = ["fit", tmp_path / "data", "--out", tmp_path / "out"]
+    assert run_quickly(fit, tmp_path / "whole")[0] == 0
+    whole = Scenario.load(tmp_path / "out")
+    for stop, files in zip(
+        STOPS, np.random.default_rng(0).integers([1, 15], [10, 30]), strict=False
+    ):
+        assert run_quickly(fit, tmp_path / "cache", stop, files)[0] != 0
+        assert Scenario.load(tmp_path / "out").bank.same_as(whole.bank)
+    assert run_quickly(fit, tmp_path / "cache")[0] == 0
+    assert Scenario.load(tmp_path / "out").bank.same_as(whole.bank)
+
+
+def test_an_experiment_that_is_killed_resumes_to_the_same_table(tmp_path):
+    pytest.importorskip("transformers")
+    command = ["experiment", "detection", write_mvtec(tmp_path / "red"), "--methods", "maetad"]
+    status, whole = run_quickly(command, tmp_path / "whole")
+    assert status == 0
+    files = len([*(tmp_path / "whole").rglob("*.*")])
+    assert run_quickly(command, tmp_path / "cache", STOPS[-1], files - 3)[0] != 0
+    assert run_quickly(command, tmp_path / "cache") == (0, whole)
+
+
+def test_a_childs_output_stays_out_of_the_json(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import os\nfrom maetad_baselines.policies.controls import Probe\nos.system('echo noise')"
+    )
+    arguments = "compare", "mine:Probe", "--episodes", 2, "--json"
+    assert json.loads(python("-m", "maetad_baselines.cli", *arguments, cwd=tmp_path))["policies"]
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="caps memory with RLIMIT_AS")
 def test_stated_limits_refuse_under_a_memory_cap():
     script = """
 import resource, numpy as np, maetad_env, maetad_baselines
 from maetad_env import analysis
-resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))
+from maetad_baselines.learning.training import train
+import maetad_env.detector.training
+import psutil
+cap = psutil.Process().memory_info().vms + 2**30
+resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 env = maetad_env.parallel_env("large")
 env.reset()
 for call in (
     lambda: maetad_env.vector_env(10**9),
     lambda: analysis.payoffs(env.game),
+    lambda: maetad_env.MAETAD().fit(np.ones((2, 50_000, 1))),
+    lambda: train("ppo", width=10**9),
     lambda: analysis.pure_equilibria(env.game),
     lambda: analysis.potential_report(env.game),
     lambda: maetad_baselines.compare("probe", episodes=10**9),
@@ -76,4 +155,4 @@ for call in (
     except ValueError:
         print("refused")
 """
-    assert python("-c", script).split() == ["refused"] * 7
+    assert python("-c", script).split() == ["refused"] * 9

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import shutil
 import tracemalloc
 from pathlib import Path
@@ -14,14 +15,18 @@ from PIL import Image
 
 import maetad_env
 from image_support import (
+    BACKBONE,
     DATA,
+    RESNET,
     SIDE,
     SPOT,
+    TINY_OPTIONS,
     needs_data,
     picture,
     quick_fit,
     save,
     tiny_backbone,
+    tiny_resnet,
     write_good,
     write_mvtec,
 )
@@ -31,22 +36,20 @@ from maetad_env.envs.rendering.pictures import pictures
 from maetad_env.images import learning, thresholds
 from maetad_env.images.backbone import Backbone
 from maetad_env.images.folders import find_products
+from maetad_env.images.tiles import error_map
+
+pytest.importorskip("transformers")
 
 
 @pytest.fixture(scope="module")
-def backbone(tmp_path_factory):
-    return tiny_backbone(tmp_path_factory.mktemp("backbone"))
-
-
-@pytest.fixture(scope="module")
-def saved(tmp_path_factory, backbone):
+def saved(tmp_path_factory):
     root = tmp_path_factory.mktemp("products")
     write_mvtec(root / "red", good=60)
     for n, path in enumerate(sorted((root / "red" / "train").rglob("*.png"))[::2]):  # mixed sizes
         save(path, image("red", n).resize((60 + 7 * n, 300 - 7 * n)))
     write_good(root / "blue", "blue", 15)
     folder = tmp_path_factory.mktemp("saved")
-    quick_fit(root, backbone).save(folder)
+    quick_fit(root).save(folder)
     return folder
 
 
@@ -86,6 +89,12 @@ def test_a_map_lines_up_with_its_image(scenario, size):
     row, column = np.array(np.unravel_index(found.argmax(), found.shape)) * SIDE / found.shape
     assert SPOT[0].start <= row <= SPOT[0].stop
     assert SPOT[1].start <= column <= SPOT[1].stop
+
+
+def test_a_patch_with_no_error_draws_no_ring():
+    errors = np.ones((8, 8))
+    errors[2, 2] = errors[5, 4:6] = 0
+    assert error_map(errors.ravel(), (64, 64)).max() < 1.2
 
 
 def test_verdicts_and_the_choice_of_product(inspector):
@@ -134,10 +143,12 @@ def test_bad_calls_name_their_cause(scenario):
         maetad_env.parallel_env().scenario.anomaly_maps("0", red)
 
 
-def test_a_changed_backbone_is_noticed_and_a_moved_one_is_accepted(scenario, backbone, tmp_path):
+def test_a_changed_backbone_is_noticed_and_a_moved_one_is_accepted(scenario, tmp_path):
     with pytest.raises(ValueError, match="has changed"):
         scenario.inspector(backbone=tiny_backbone(tmp_path / "other", seed=1))
-    moved = scenario.inspector(backbone=shutil.copytree(backbone, tmp_path / "moved"))
+    with pytest.raises(ValueError, match="has changed"):
+        scenario.inspector(detail_backbone=tiny_resnet(tmp_path / "resnet", seed=1))
+    moved = scenario.inspector(backbone=shutil.copytree(BACKBONE, tmp_path / "moved"))
     assert moved.inspect(image("red")).score == scenario.inspector().inspect(image("red")).score
 
 
@@ -160,22 +171,22 @@ def test_a_requested_rate_is_kept_or_refused(rate, n_good):
         assert thresholds.threshold(scores, rate).false_alarm_rate <= rate * (1 + 1e-6)
 
 
-def test_formats_copies_and_the_cache_do_not_change_a_fit(backbone, tmp_path, monkeypatch):
+def test_formats_copies_and_the_cache_do_not_change_a_fit(tmp_path, monkeypatch):
     write_good(tmp_path / "clean")
     for n, suffix in enumerate([".BMP", ".tif", ".png", ".webp"] * 3):
         save(tmp_path / "mixed" / f"{n:03}{suffix}", picture("red", n), lossless=True)
-    first = quick_fit(tmp_path / "clean", backbone, steps=2, cache=tmp_path / "cache")
+    first = quick_fit(tmp_path / "clean", steps=2, cache=tmp_path / "cache")
     next((tmp_path / "cache").rglob("*.safetensors")).write_bytes(b"damaged")
     embedded, embed = [], Backbone.embed
     monkeypatch.setattr(Backbone, "embed", lambda self, t: embedded.append(t) or embed(self, t))
-    second = quick_fit(tmp_path / "mixed", backbone, steps=2, cache=tmp_path / "cache")
+    second = quick_fit(tmp_path / "mixed", steps=2, cache=tmp_path / "cache")
     assert len(embedded) == 1
     assert first.bank.same_as(second.bank)
     assert first.photographs.thresholds == second.photographs.thresholds
     assert len(np.unique(first.samples, axis=0)) == len(first)
 
 
-def test_bad_folders_and_settings_are_refused_before_training(backbone, tmp_path, monkeypatch):
+def test_bad_folders_and_settings_are_refused_before_training(tmp_path, monkeypatch):
     monkeypatch.setattr(learning.Learner, "learn", lambda *_: pytest.fail("training started"))
     write_good(tmp_path / "a")
     for settings, message in [
@@ -185,18 +196,21 @@ def test_bad_folders_and_settings_are_refused_before_training(backbone, tmp_path
         ({"resolutoin": 56}, "choose from backbone"),
     ]:
         with pytest.raises((ValueError, TypeError), match=message):
-            quick_fit(tmp_path, backbone, **settings)
+            quick_fit(tmp_path, **settings)
     with pytest.raises(ValueError, match="cannot load the backbone"):
-        quick_fit(tmp_path, tmp_path / "a")
+        quick_fit(tmp_path, backbone=tmp_path / "a")
+    for wrong in (tmp_path / "a", BACKBONE):
+        with pytest.raises(ValueError, match="cannot load the detail backbone"):
+            quick_fit(tmp_path, detail_backbone=wrong)
     for n in range(12):
         save(tmp_path / "b" / f"{n}.png", picture("red", n % 3))
     with pytest.raises(ValueError, match="b has too few good images: 3 different"):
-        quick_fit(tmp_path, backbone)
+        quick_fit(tmp_path)
     shutil.rmtree(tmp_path / "b")
     damaged = write_mvtec(tmp_path / "z") / "test" / "spot" / "003.png"
     damaged.write_bytes(damaged.read_bytes()[:500])
     with pytest.raises(ValueError, match=r"003\.png is truncated"):
-        quick_fit(tmp_path, backbone)
+        quick_fit(tmp_path)
 
 
 def test_agents_hold_whole_tiles_and_are_paid_by_eq_2(saved, scenario):
@@ -234,18 +248,32 @@ def test_pictures_show_the_photographs(scenario):
     assert np.abs(pictures(scenario, pieces) - drawn.astype(int)).mean() < 8
 
 
-def test_a_scenario_of_format_1_still_plays():
-    folder = Path(__file__).parent / "fixtures" / "photographs-1"
-    scenario = Scenario.load(folder)
-    scores = scenario.detectors[0].score(scenario.samples[[-1]])
-    np.testing.assert_allclose(scores[0], json.loads((folder / "scores.json").read_text()), 1e-3)
+@pytest.mark.parametrize(("version", "detail"), [(1, None), (2, RESNET)])
+def test_a_scenario_of_each_format_still_scores_inspects_and_plays(version, detail, tmp_path):
+    folder = Path(__file__).parent / "fixtures" / f"photographs-{version}"
+    Scenario.load(folder).save(tmp_path)
+    for scenario in map(Scenario.load, (folder, tmp_path)):
+        inspector = scenario.inspector(backbone=BACKBONE, detail_backbone=detail)
+        found = {
+            "scores": scenario.detectors[0].score(scenario.samples[[-1]])[0],
+            "inspected": inspector.inspect(image("red", defective=True), "red").errors,
+        }
+        for name, errors in found.items():
+            stored = json.loads((folder / f"{name}.json").read_bytes())
+            np.testing.assert_allclose(errors, stored, 5e-3)
     env = maetad_env.parallel_env(scenario=folder)
     assert env.observation_space("agent_0").contains(env.reset(seed=0)[0]["agent_0"])
 
 
-def test_fit_reports_defects_caught_and_false_alarms(backbone, tmp_path, capsys):
+def test_one_backbone_is_enough(tmp_path):
+    write_good(tmp_path)
+    inspector = quick_fit(tmp_path, detail_backbone=None).inspector()
+    assert inspector.inspect(image("red", defective=True)).verdict == "defective"
+
+
+def test_fit_reports_defects_caught_and_false_alarms(tmp_path, capsys):
     root = write_mvtec(tmp_path / "part")
-    options = "--backbone", backbone, "--resolution", 28, "--cache", tmp_path / "cache"
+    options = *TINY_OPTIONS, "--resolution", 28, "--cache", tmp_path / "cache"
     (row,) = run(capsys, "fit", root, "--out", tmp_path / "out", *options)["products"]
     assert (row["defects_caught"], row["defects"], row["good_test_images"]) == (4, 4, 4)
     assert (row["held_out"], row["false_alarm_rate"]) == (4, 0.2)
@@ -254,6 +282,28 @@ def test_fit_reports_defects_caught_and_false_alarms(backbone, tmp_path, capsys)
     assert "empty.png" in run(capsys, "fit", root, "--out", tmp_path / "out", *options)
     assert snapshot(tmp_path / "out") == before
     assert "is a file" in run(capsys, "fit", root, "--out", tmp_path / "out" / "scenario.json")
+
+
+@pytest.mark.parametrize("failing_write", [0, 15, -2, -1])
+def test_a_fit_whose_write_fails_keeps_the_last_scenario(
+    saved, tmp_path, monkeypatch, failing_write
+):
+    write_good(tmp_path / "part")
+    out = shutil.copytree(saved, tmp_path / "out")
+    # One file for each image and spoiled copy, then the scenario's two.
+    writes = iter(range(26))
+
+    def full_disk(descriptor):
+        if next(writes) == failing_write % 26:
+            raise OSError("no space left")
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="no space left"):
+        patch.setattr(os, "fsync", full_disk)
+        quick_fit(tmp_path / "part", steps=2, cache=tmp_path / "cache").save(out)
+    assert Scenario.load(out).problems == ("blue", "red")
+    quick_fit(tmp_path / "part", steps=2, cache=tmp_path / "cache").save(out)
+    assert Scenario.load(out).problems == ("part",)
+    assert len([*out.iterdir()]) == 2
 
 
 def test_detect_writes_maps_and_a_safe_csv(saved, tmp_path, capsys, monkeypatch):
@@ -272,6 +322,16 @@ def test_detect_writes_maps_and_a_safe_csv(saved, tmp_path, capsys, monkeypatch)
     with Image.open(out / rows[0]["heat_map"]) as drawn:
         assert drawn.size == (80, 120)
         assert drawn.getpixel((60, 30))[2] < 120  # the pale spot is painted over
+
+
+def test_detect_expands_patterns_and_names_what_it_skips(saved, tmp_path, capsys):
+    write_good(tmp_path / "in", count=2)
+    skipped = [save(tmp_path / "in" / "masks" / "a.png", image("red")), tmp_path / "in" / "b.heic"]
+    skipped[1].touch()
+    found = run(capsys, "detect", saved, tmp_path / "in", "--out", tmp_path / "out")
+    assert (len(found["images"]), found["skipped"]) == (2, [*map(str, skipped)])
+    matched = run(capsys, "detect", saved, tmp_path / "in" / "*.png", "--out", tmp_path / "out")
+    assert [row["score"] for row in matched["images"]] == [row["score"] for row in found["images"]]
 
 
 def test_detect_with_a_mask(saved, tmp_path, capsys):
@@ -312,7 +372,6 @@ def test_the_memory_of_detect_does_not_grow_with_the_images(saved, tmp_path, cap
 
 @needs_data
 def test_real_bottles(tmp_path):
-    pytest.importorskip("transformers")
     (bottle,) = find_products(DATA / "bottle")
     for path in bottle.good[:15]:
         shutil.copy(path, tmp_path)

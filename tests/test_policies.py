@@ -6,6 +6,7 @@ from pettingzoo.utils import aec_to_parallel
 import maetad_env
 from maetad_baselines import Policy, compare, policy
 from maetad_baselines.evaluation.episodes import Player
+from maetad_baselines.policies.controls import Probe
 from maetad_baselines.policies.learned import LearnedPolicy
 from maetad_baselines.policies.networks import Scorer
 from maetad_baselines.policies.registry import LEARNED, SCRIPTED, SHIPPED
@@ -139,3 +140,24 @@ def test_a_policy_that_claims_a_huge_network_allocates_nothing(tmp_path):
     storage.save_folder(tmp_path, "policy", 1, description, weights)
     with pytest.raises(ValueError, match="damaged"):
         LearnedPolicy.load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("factory", "expected"),
+    [
+        (lambda epsilon=0.1: Probe(int(10 * epsilon)), 1),
+        (lambda epsilon=0.1, seed=0: Probe(seed + int(10 * epsilon)), 8),
+        (lambda run: Probe(run), 7),
+        (lambda *, seed: Probe(seed), 7),
+        (lambda **settings: Probe(**settings), 7),
+    ],
+)
+def test_the_seed_never_replaces_another_argument(factory, expected):
+    assert policy(factory, seed=7).rng.random() == Probe(expected).rng.random()
+
+
+def test_a_policy_file_that_does_not_parse_is_named(tmp_path, monkeypatch):
+    (tmp_path / "unparsed.py").write_text("class P(:")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(ValueError, match=r"unparsed\.py, line 1"):
+        policy("unparsed:P")

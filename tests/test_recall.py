@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from maetad_env import MAETAD
 from maetad_env.detector import recall
 from maetad_env.detector.memory import farthest_points
-from maetad_env.detector.training import TrainingSet, train_detectors
+from maetad_env.detector.training import train_detectors
+from maetad_env.detector.training_set import TrainingSet
 
 SETTINGS = {"architecture": "recall", "tiles": 2, "prototypes": 200, "neighbours": 4, "noise": 0}
 TILE = recall.tile_of_position(2, 16)
@@ -93,6 +94,19 @@ def test_recall_equals_ridge_regression_on_the_nearest_prototypes(bank):
         system = np.vstack([gaps.T, ridge, np.full(4, 1e5)])
         shares = np.linalg.lstsq(system, np.r_[np.zeros(36), 1e5])[0]
         np.testing.assert_allclose(remainder, shares @ gaps, atol=2e-3)
+
+
+def test_a_patch_must_look_wrong_in_both_views_to_get_their_full_error():
+    detector = MAETAD(**SETTINGS, detail=16, trust=0, steps=100).fit(samples(80, 1))
+    noise = np.random.default_rng(3).normal(0, 0.3, (20, 32))
+
+    def error(spoiled):
+        x = samples(20, 2)
+        x[:, 5, spoiled] += noise[:, spoiled]
+        return detector.score(x)[:, 5].mean()
+
+    for one_view in (slice(16), slice(16, 32)):
+        assert 3 * error(slice(0)) < error(one_view) < error(slice(32)) / 4
 
 
 def test_torch_and_numpy_agree(bank):

@@ -15,11 +15,11 @@ from maetad_env.envs import ParallelMatchingEnv
 _PACKAGES = ("maetad_env", "numpy", "torch", "pettingzoo", "stable-baselines3", "scikit-learn")
 
 
-def versions() -> dict[str, str]:
+def versions(*extras: str) -> dict[str, str]:
     return {
         "environment": ParallelMatchingEnv.metadata["name"],
         "python": platform.python_version(),
-        **{package: version(package) for package in _PACKAGES},
+        **{package: version(package) for package in (*_PACKAGES, *extras)},
     }
 
 

@@ -31,12 +31,15 @@ class DetectorBank:
     @classmethod
     def from_weights(cls, settings: DetectorSettings, weights: network.Weights) -> "DetectorBank":
         count, _, n_positions, n_features = weights["head_bias"].shape
+        settings.check_size(n_positions, n_features)
         checked, design = {}, architecture(settings)
         for name, shape in design.weight_shapes(settings, n_positions, n_features).items():
             weight = checks.shaped(f"weight {name}", weights[name], count, *shape)
             if not np.isfinite(weight).all():
                 raise ValueError(f"weight {name} is not finite; try a lower learning_rate")
-            checked[name] = read_only(weight)
+            checked[name] = read_only(weight.astype(np.float32, copy=False))
+        if np.min(checked.get("typical_errors", 1)) <= 0:
+            raise ValueError("weight typical_errors must be positive")
         return cls(settings, checked, design.visibility(settings, n_positions))
 
     @classmethod

@@ -10,7 +10,9 @@ import torch
 _SMALLEST_ERROR = 1e-12
 
 
-def hypersphere_loss(errors: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-    """Return each position's term of Eq. (1)."""
+def hypersphere_loss(
+    errors: torch.Tensor, labels: torch.Tensor, emphasis: torch.Tensor | float = 1
+) -> torch.Tensor:
+    """Return each position's term of Eq. (1), with its second part weighted by `emphasis`."""
     anomaly_term = -torch.log(-torch.expm1(-errors - _SMALLEST_ERROR))
-    return (1 - labels) * errors + labels * anomaly_term
+    return (1 - labels) * errors + emphasis * labels * anomaly_term

@@ -43,7 +43,8 @@ class MAETAD:
         device: str = "cpu",
     ) -> Self:
         """Train afresh. `labels` [n, L] marks anomalous positions, for Eq. (1)'s second term."""
-        from maetad_env.detector.training import TrainingSet, train_detectors
+        from maetad_env.detector.training import train_detectors
+        from maetad_env.detector.training_set import TrainingSet
 
         readings, known = _readings(samples, observed, ("L", "d"))
         anomalous = None if labels is None else checks.mask("labels", labels, *known.shape)

@@ -14,16 +14,13 @@ _NEVER = 1e30
 
 
 def memorise(
-    settings: DetectorSettings, samples: Tensor, observed: Tensor, normal: Tensor, origins: Tensor
+    settings: DetectorSettings, samples: Tensor, usable: Tensor, origins: Tensor
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """Return one detector's memory of [n, L, d] samples, and its [n, L] errors on them.
+    """Return one detector's memory of [n, L, d] samples, and its [n, L, views] errors.
 
-    A sample is never recalled from prototypes of its own origin, so these errors are those
-    that new samples will get.
+    Prototypes come from the `usable` [n, L] positions. A sample is never recalled from those of its
+    own origin, so these errors are those that new samples will get.
     """
-    # A patch beside a defect is not quite normal: use flawless samples, if there are any.
-    flawless = (normal == observed).all(dim=1) & normal.any(dim=1)
-    usable = normal & flawless[:, None] if flawless.any() else normal
     patches, owners = samples[usable], origins[:, None].expand_as(usable)[usable]
     centre = patches.mean(dim=0)
     variances, axes = _principal_axes(patches - centre)
@@ -49,11 +46,22 @@ def memorise(
 
     rows = usable.any(dim=1).nonzero()[:, 0].tolist()
     rows = rows[:: max(1, len(rows) // _SAMPLES_FOR_VARIATION)]
-    variances, axes = _principal_axes(torch.cat([remainders(row)[usable[row]] for row in rows]))
-    # Normal patches often leave a remainder along some directions, so less of those counts.
-    memory["unusual"] = axes * (variances.mean() / variances).clamp_max(1).sqrt() @ axes.T
-    errors = [(remainders(row) @ memory["unusual"]).square().sum(-1) for row in range(len(samples))]
+    usual = torch.cat([remainders(row)[usable[row]] for row in rows])
+    views = recall.views(settings, samples.shape[-1])
+    memory["unusual"] = torch.block_diag(*(_damping(usual[:, view]) for view in views))
+
+    def errors_of(row: int) -> Tensor:
+        squares = (remainders(row) @ memory["unusual"]).square()
+        return torch.stack([squares[:, view].sum(-1) for view in views], dim=-1)
+
+    errors = [errors_of(row) for row in range(len(samples))]
     return {name: to_numpy(array) for name, array in memory.items()}, to_numpy(torch.stack(errors))
+
+
+def _damping(remainders: Tensor) -> Tensor:
+    """Normal patches often leave a remainder along some directions, so less of those counts."""
+    variances, axes = _principal_axes(remainders)
+    return axes * (variances.mean() / variances).clamp_max(1).sqrt() @ axes.T
 
 
 def _principal_axes(rows: Tensor) -> tuple[Tensor, Tensor]:

@@ -6,8 +6,9 @@ share the work:
 - The *context* decoder is `network.forward`, blind to a position's whole tile. It reconstructs the
   positions that are not observed.
 - An observed patch is *recalled* as a blend of its nearest normal prototypes. The *remainder* is
-  what that blend cannot explain.
-- The *doubt*, from 0 to 1, weighs each patch's two errors, its features and those of the patches
+  what that blend cannot explain. Features from two backbones are two *views*: each is blended on
+  its own, and the patch's error is the geometric mean of theirs.
+- The *doubt*, from 0 to 1, weighs each patch's errors, its features and those of the patches
   around it. The reconstruction moves away from a doubted patch, as Eq. (1)'s second term asks,
   and from one that is far from what the context predicts.
 
@@ -19,7 +20,7 @@ from math import isqrt
 
 import numpy as np
 
-from maetad_env.arrays import Array, at_least_, dot, namespace
+from maetad_env.arrays import Array, at_least_, dot, namespace, rows_of
 from maetad_env.detector import network
 from maetad_env.detector.network import Weights, linear
 from maetad_env.detector.settings import DetectorSettings
@@ -28,11 +29,16 @@ KEY_SIZE = 64
 """Prototypes are looked up by this many principal components."""
 FULL_DOUBT = 8.0
 """In training, the log of the factor by which a doubt of 1 raises the error."""
+FLOOR = 0.01
+"""Added to an error in typical units, before its logarithm is taken."""
+OUT_OF_PLACE = 2.5
+"""The context's error, in its typical units, above which a patch does not belong where it is."""
 
 _RIDGE = 0.1
 _REACHES = (0.4, 1.2)  # of the neighbourhoods that doubt looks at, in patches
-_OUT_OF_PLACE = 2.5  # a context error, in units of a normal position's variance
+_MISFIT_GAIN = 8.0  # typical errors, for a context error of twice the limit
 _COLLISION = 2.0  # a squared length, in units of a long prototype's
+_DETAIL_WEIGHT = 0.4
 _TINY = 1e-12
 
 
@@ -57,7 +63,7 @@ def weight_shapes(
         "keys": (key_size, settings.prototypes),
         "key_bias": (1, settings.prototypes),
         "unusual": (n_features, n_features),
-        "typical_errors": (1, 1, 2),
+        "typical_errors": (1, 1, len(views(settings, n_features)) + 1),
     }
 
 
@@ -75,11 +81,12 @@ def _doubt_shapes(
     settings: DetectorSettings, n_positions: int, n_features: int
 ) -> dict[str, tuple[int, ...]]:
     width, hidden = settings.width, settings.hidden
+    n_errors = len(views(settings, n_features)) + 1
     return {
         "doubt.embed": (n_features, width),
         "doubt.embed_bias": (1, n_positions, width),
-        "doubt.errors": (2, width),
-        "doubt.expand": ((1 + len(_REACHES)) * width + 2, hidden),
+        "doubt.errors": (n_errors, width),
+        "doubt.expand": ((1 + len(_REACHES)) * width + n_errors, hidden),
         "doubt.expand_bias": (1, 1, hidden),
         "doubt.out": (hidden, 1),
         "doubt.out_bias": (1, 1, 1),
@@ -110,11 +117,16 @@ def forward(
         seen = observed[m, ..., 0] > 0
         memory = {name: weight[m] for name, weight in weights.items()}
         remainder[m][seen] = remainders(settings, memory, x[m][seen]) @ memory["unusual"]
-    errors = xp.stack([dot(gap, gap) for gap in (remainder, predicted - x)], -1)
-    errors = errors / weights["typical_errors"]
+    parts = [*(remainder[..., view] for view in views(settings, x.shape[-1])), predicted - x]
+    errors = xp.stack([dot(gap, gap) for gap in parts], -1) / weights["typical_errors"]
     doubts = doubt(weights, visible, x, observed, errors)
-    misfit = at_least_(errors[..., 1:] / _OUT_OF_PLACE, 1)
-    stretch = xp.sqrt(misfit * xp.exp(doubts * (settings.trust * FULL_DOUBT)))
+    recalled, typical = errors[..., :-1], weights["typical_errors"][..., :-1]
+    error = agreed(recalled)
+    excess = at_least_(errors[..., -1:] / OUT_OF_PLACE - 1, 0)
+    error = error + excess * (_MISFIT_GAIN if settings.misfit == "added" else error)
+    error = error * xp.exp(doubts * (settings.trust * FULL_DOUBT))
+    # The remainder is stretched to that error, from its own: the views' weighted mean.
+    stretch = xp.sqrt(error * (typical.sum(-1) / dot(recalled + FLOOR, typical))[..., None])
     # Readings that were summed are a collision, not a defect. Moving away from them would punish
     # the agent that belongs here, so they are treated like a gap.
     first = weights["prototypes"][:, :256]
@@ -137,32 +149,53 @@ def remainders(
     xp = namespace(patches)
     distances = (patches @ memory["to_key"]) @ memory["keys"]
     distances += memory["key_bias"] if barred is None else memory["key_bias"] + barred * 1e20
-    gaps = memory["prototypes"][_smallest(distances, settings.neighbours)]
+    gaps = rows_of(memory["prototypes"], _smallest(distances, settings.neighbours))
     gaps -= patches[:, None]
+    parts = [_unexplained(gaps[..., view]) for view in views(settings, patches.shape[-1])]
+    return xp.concatenate(parts, -1)
+
+
+def _unexplained(gaps: Array) -> Array:
+    """What is left of each patch, given the [n, k, d] gaps from it to its prototypes."""
+    xp = namespace(gaps)
     # The shares that sum to 1 and leave the shortest remainder, under a ridge penalty.
     gram = gaps @ gaps.mT
     ridge = _RIDGE * xp.amin(gram.diagonal(0, 1, 2), -1)[:, None, None] + _TINY
-    gram += (ridge + 1e-5 * gram) * xp.eye(
-        settings.neighbours, dtype=gram.dtype, device=gram.device
-    )
+    gram += (ridge + 1e-5 * gram) * xp.eye(gaps.shape[1], dtype=gram.dtype, device=gram.device)
     shares = xp.linalg.solve(gram, xp.ones_like(gram[..., :1])).mT
     return -((shares / shares.sum(-1)[..., None]) @ gaps)[:, 0]
 
 
+def views(settings: DetectorSettings, n_features: int) -> list[slice]:
+    """The features that are blended together."""
+    split = n_features - settings.detail
+    return [slice(0, split), slice(split, n_features)] if settings.detail else [slice(0, split)]
+
+
+def agreed(errors: Array) -> Array:
+    """[..., views] errors in typical units to [..., 1]: a geometric mean, high only if all are."""
+    first, last = errors[..., :1] + FLOOR, errors[..., -1:] + FLOOR
+    return first * (last / first) ** _DETAIL_WEIGHT
+
+
 def doubt(weights: Weights, visible: Array, x: Array, observed: Array, errors: Array) -> Array:
-    """[M, P, L, 1], given the [M, P, L, 2] errors of recall and context, in typical units."""
+    """[M, P, L, 1], given the errors of each view and of the context, in typical units."""
     xp = namespace(x)
-    evidence = xp.log(errors + 0.01)
+    evidence = xp.log(errors + FLOOR)
     tokens = linear(x, weights["doubt.embed"]) + linear(evidence, weights["doubt.errors"])
     tokens = at_least_(tokens + weights["doubt.embed_bias"], 0) * observed
-    nearby = visible[-len(_REACHES) * x.shape[2] :]
-    around = (nearby @ tokens) / (nearby @ observed + 0.1)
-    state = xp.concatenate([evidence, tokens, around.reshape(*x.shape[:3], -1)], -1)
+    state = xp.concatenate([evidence, tokens, around(visible, tokens, observed)], -1)
     hidden = at_least_(linear(state, weights["doubt.expand"]) + weights["doubt.expand_bias"], 0)
     # At unit size, a patch unlike any in training gets a moderate doubt, not an extreme one.
     hidden = hidden / (dot(hidden, hidden)[..., None] / hidden.shape[-1] + 0.01) ** 0.5
     logits = linear(hidden, weights["doubt.out"]) + weights["doubt.out_bias"]
     return (1 + xp.tanh(logits / 4)) / 2
+
+
+def around(visible: Array, values: Array, observed: Array) -> Array:
+    """The means of [M, P, L, c] values over each position's observed neighbours, at each reach."""
+    nearby = visible[-len(_REACHES) * values.shape[2] :]
+    return ((nearby @ values) / (nearby @ observed + 0.1)).reshape(*values.shape[:3], -1)
 
 
 def _smallest(values: Array, count: int) -> Array:

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from maetad_env import checks
 
 ARCHITECTURES = ("blind-spot", "plain", "recall")
+MAX_DEPTH = 1024
+MAX_ATTENTION = 2**27
+"""Heads x positions x positions."""
 
 
 @dataclass(frozen=True)
@@ -37,11 +40,16 @@ class DetectorSettings:
     """`recall`: how many normal positions are remembered."""
     neighbours: int = 12
     """`recall`: how many prototypes are blended."""
+    detail: int = 0
+    """`recall`: this many of the last features are a second view, which is blended on its own."""
+    misfit: str = "added"
+    """`recall`: being out of place is `added` to a patch's error, or `multiplied` into it."""
     trust: float = 0.15
     """`recall`: the share kept of the learned doubt. Real defects differ from training's."""
 
     def __post_init__(self) -> None:
         checks.choice("architecture", self.architecture, ARCHITECTURES)
+        checks.choice("misfit", self.misfit, ("added", "multiplied"))
         # Stored back as Python numbers, so that NumPy scalars can be saved as JSON.
         sizes = ("width", "heads", "depth", "hidden", "tiles", "prototypes", "neighbours")
         for name in (*sizes, "steps", "batch_size"):
@@ -50,3 +58,14 @@ class DetectorSettings:
         for name in ("learning_rate", "weight_decay", "noise", *shares):
             object.__setattr__(self, name, checks.number(name, getattr(self, name)))
         checks.whole_number("neighbours", self.neighbours, 1, self.prototypes)
+        checks.whole_number("depth", self.depth, 1, MAX_DEPTH)
+        object.__setattr__(self, "detail", checks.whole_number("detail", self.detail, 0))
+
+    def check_size(self, n_positions: int, n_features: int) -> None:
+        """Refuse samples that these settings cannot run on, before anything is allocated."""
+        checks.whole_number("detail", self.detail, 0, n_features - 1)
+        if self.heads * n_positions**2 > MAX_ATTENTION:
+            raise ValueError(
+                f"{n_positions:,} positions and {self.heads:,} heads pass the limit of "
+                f"{MAX_ATTENTION:,} attention weights: use fewer, larger positions"
+            )

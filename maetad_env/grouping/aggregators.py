@@ -30,7 +30,8 @@ def train_aggregator(
     """A worker's job. It is given one aggregator's merged input, and nothing else."""
     from threadpoolctl import threadpool_limits
 
-    from maetad_env.detector.training import TrainingSet, train_detectors
+    from maetad_env.detector.training import train_detectors
+    from maetad_env.detector.training_set import TrainingSet
 
     # One thread, so that the sums, and so the weights, are the same wherever this runs.
     with threadpool_limits(1):

@@ -1,4 +1,4 @@
-"""A frozen DINOv2 model that embeds each tile alone, so that no tile leaks into another."""
+"""Frozen models that embed each tile alone, so that no tile leaks into another."""
 
 import hashlib
 import os
@@ -12,7 +12,8 @@ from torch.nn import functional
 
 from maetad_env import checks, storage
 from maetad_env.arrays import check_device, to_device, to_numpy
-from maetad_env.images.settings import GRID
+from maetad_env.images.detail import DetailNetwork
+from maetad_env.images.settings import GRID, ImageSettings
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -29,14 +30,28 @@ def normalised(pixels: np.ndarray, device: str = "cpu") -> torch.Tensor:
 
 
 class Backbone:
-    """The first `blocks` blocks of the model with this hub name, or in this folder."""
+    """The first `blocks` blocks of a DINOv2 model and, with `detail`, the start of a ResNet.
 
-    def __init__(self, name: storage.PathLike, blocks: int, device: str = "cpu") -> None:
+    Each is given by its hub name or its folder. A tile gets the position embeddings of the middle
+    of a picture that is `canvas` tiles wide: stretched over one tile, they are unlike any that the
+    model was trained with.
+    """
+
+    def __init__(
+        self,
+        name: storage.PathLike,
+        blocks: int,
+        detail: storage.PathLike | None,
+        device: str = "cpu",
+        canvas: int = GRID,
+    ) -> None:
         checks.installed("transformers", "images")
         from transformers import AutoConfig, AutoModel
 
         self.device = check_device(device)
-        self.name = str(Path(name).resolve()) if Path(name).is_dir() else os.fspath(name)
+        self.name = _lasting(name)
+        self.detail_name = None if detail is None else _lasting(detail)
+        self.canvas = canvas
         try:
             config = AutoConfig.from_pretrained(self.name, trust_remote_code=False)
             if config.model_type not in _MODEL_TYPES:
@@ -47,12 +62,23 @@ class Backbone:
             raise ValueError(f"cannot load the backbone {self.name!r}: {cause}") from error
         self.patch: int = config.patch_size
         self._layers = torch.nn.ModuleList([model.embeddings, *model.encoder.layer[:blocks]]).eval()
-        # Values alone, in any order: releases of transformers rename and reorder the weights.
-        digests = sorted(
-            hashlib.sha256(to_numpy(w).data).digest() for w in self._layers.parameters()
-        )
-        self.fingerprint = hashlib.sha256(b"".join(digests)).hexdigest()
+        weights: list[torch.Tensor] = [*self._layers.parameters()]
         self._layers.to(self.device)
+        self._blanks: dict[int, torch.Tensor] = {}
+        self._detail, self.detail_features = None, 0
+        if self.detail_name is not None:
+            self._detail = DetailNetwork(self.detail_name).to(self.device)
+            self.detail_features = self._detail.n_features
+            weights += self._detail.source
+        # Values alone, in any order: releases of transformers rename and reorder the weights.
+        digests = sorted(hashlib.sha256(to_numpy(w.float()).data).digest() for w in weights)
+        self.fingerprint = hashlib.sha256(b"".join(digests)).hexdigest()
+
+    @classmethod
+    def of(cls, images: ImageSettings, device: str = "cpu") -> "Backbone":
+        backbone = cls(images.backbone, images.blocks, images.detail_backbone, device)
+        backbone.check_resolution(images.resolution)
+        return backbone
 
     def check_resolution(self, resolution: int) -> None:
         step = GRID * self.patch
@@ -66,22 +92,44 @@ class Backbone:
 
     @torch.inference_mode()
     def embed(self, tiles: np.ndarray) -> np.ndarray:
-        """[n, t, t, 3] bytes to [n, p, p, d]: the mean of the blocks' outputs at unit length."""
+        """[n, t, t, 3] bytes to [n, p, p, d] features, which are no longer than 1."""
         side = tiles.shape[1] // self.patch
+        pixels = normalised(tiles, self.device)
+        views = [self._mean_of_blocks(pixels, side)]
+        if self._detail is not None:
+            views.append(self._detail(pixels, side))
+        features = torch.cat(views, dim=-1) / len(views) ** 0.5
+        return to_numpy(features).reshape(len(tiles), side, side, -1)
+
+    def _mean_of_blocks(self, pixels: torch.Tensor, side: int) -> torch.Tensor:
         embeddings, *blocks = self._layers
-        hidden = embeddings(normalised(tiles, self.device))
+        if side not in self._blanks:
+            self._blanks[side] = self._blank_tokens(side)
+        hidden = self._blanks[side].repeat(len(pixels), 1, 1)
+        hidden[:, -(side**2) :] += embeddings.get_submodule("patch_embeddings")(pixels)
         total = torch.zeros_like(hidden)
         for block in blocks:
             hidden = block(hidden)
             total += functional.layer_norm(hidden, hidden.shape[-1:])
-        patches = total[:, -(side**2) :] / (len(blocks) * hidden.shape[-1] ** 0.5)
-        return to_numpy(patches).reshape(len(tiles), side, side, -1)
+        return total[:, -(side**2) :] / (len(blocks) * hidden.shape[-1] ** 0.5)
+
+    def _blank_tokens(self, side: int) -> torch.Tensor:
+        """[1, tokens, d]: a tile's input to the blocks, less what its pixels add."""
+        embeddings, across = self._layers[0], self.canvas * side
+        blank = torch.zeros(1, 3, across * self.patch, across * self.patch, device=self.device)
+        special, patches = embeddings(blank).tensor_split([-(across**2)], dim=1)
+        places = (patches - embeddings.get_submodule("patch_embeddings")(blank)).unflatten(
+            1, (across, across)
+        )
+        middle = slice((across - side) // 2, (across + side) // 2)
+        return torch.cat([special, places[:, middle, middle].flatten(1, 2)], dim=1)
 
     def embed_cached(self, tiles: np.ndarray, cache: storage.PathLike | None) -> np.ndarray:
         """`embed`, through a file named after the pixels and weights."""
         if cache is None:
             return self.embed(tiles)
-        digest = hashlib.sha256(f"{self.fingerprint}{tiles.shape}".encode() + tiles.tobytes())
+        digest = hashlib.sha256(f"{self.fingerprint}{self.canvas}{tiles.shape}".encode())
+        digest.update(tiles.tobytes())
         path = Path(cache).expanduser() / "features-1" / f"{digest.hexdigest()}.safetensors"
         try:
             return safetensors.numpy.load(path.read_bytes())["features"]
@@ -89,3 +137,8 @@ class Backbone:
             features = self.embed(tiles)
             storage.write_bytes(path, safetensors.numpy.save({"features": features}))
             return features
+
+
+def _lasting(name: storage.PathLike) -> str:
+    """A folder is remembered by its full path, so that it is found from anywhere."""
+    return str(Path(name).resolve()) if Path(name).is_dir() else os.fspath(name)

@@ -21,7 +21,7 @@ from maetad_env.storage import PathLike
 
 MIN_IMAGES = 10
 
-# The most samples of a product that the game gets in train, val and test: each takes 0.5 MB.
+# The most samples of a product that the game gets in train, val and test: each takes 0.7 MB.
 _GAME_SAMPLES = (24, 8, 16)
 
 
@@ -49,8 +49,7 @@ def fit_folder(
     if rate is not None:
         rate = checks.number("false_alarm_rate", rate, 0.001, 0.5)
     products = find_products(root)
-    backbone = Backbone(images.backbone, images.blocks, device)
-    backbone.check_resolution(images.resolution)
+    backbone = Backbone.of(images, device)
     # Every file is read before any training, so that a bad one costs seconds.
     tiles = [_read(product, images, rate, seed, track) for product in products]
 
@@ -71,8 +70,10 @@ def fit_folder(
     stacked = np.concatenate(samples)
     photographs = Photographs(
         backbone.name,
+        backbone.detail_name,
         backbone.fingerprint,
         images.blocks,
+        backbone.canvas,
         backbone.patch,
         tuple(limits),
         np.concatenate(pixels),
@@ -85,7 +86,7 @@ def fit_folder(
 
 def _split_settings(settings: Mapping[str, Any]) -> tuple[ImageSettings, DetectorSettings]:
     image_names = asdict(ImageSettings()).keys()
-    detector_names = [name for name in asdict(IMAGE_DETECTOR) if name != "tiles"]
+    detector_names = [name for name in asdict(IMAGE_DETECTOR) if name not in ("tiles", "detail")]
     checks.known_keywords(settings, [*image_names, *detector_names])
     images = ImageSettings(**{name: settings[name] for name in image_names & settings.keys()})
     return images, replace(

@@ -56,15 +56,23 @@ class Inspector:
         photographs: Photographs,
         device: str,
         backbone: PathLike | None,
+        detail_backbone: PathLike | None,
     ) -> None:
         self.products = products
         self.thresholds = photographs.thresholds
         self._photographs = photographs
-        self._backbone = Backbone(backbone or photographs.backbone, photographs.blocks, device)
+        self._backbone = Backbone(
+            backbone or photographs.backbone,
+            photographs.blocks,
+            detail_backbone or photographs.detail_backbone,
+            device,
+            photographs.canvas,
+        )
         if self._backbone.fingerprint != photographs.fingerprint:
+            names = filter(None, (self._backbone.name, self._backbone.detail_name))
             raise ValueError(
-                f"the backbone {self._backbone.name!r} has changed: its weights are not those "
-                "that this scenario was fitted with. Give the original one, or fit again"
+                f"the backbone {' or '.join(map(repr, names))} has changed: its weights are not "
+                "those that this scenario was fitted with. Give the original one, or fit again"
             )
         self._bank = bank.to(self._backbone.device)
 
@@ -84,7 +92,7 @@ class Inspector:
         score, limit = image_score(errors), self.thresholds[index].score
         verdict = DEFECTIVE if score > limit else GOOD
         # A defect spoils a part of the image. If most of it is as bad, this is something else.
-        if product is None and np.nanmedian(errors) > limit:
+        if product is None and np.mean(errors[seen] > limit) > 0.5:
             verdict = UNKNOWN
         return Finding(verdict, self.products[index], score, limit, image, observed, errors)
 

@@ -1,18 +1,17 @@
 """Trains one product's detector on its good images."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from maetad_env.detector import DetectorBank, DetectorSettings
-from maetad_env.detector.training import TrainingSet, train_detectors
+from maetad_env.detector.training import train_detectors
+from maetad_env.detector.training_set import TrainingSet
 from maetad_env.images.backbone import Backbone
 from maetad_env.images.settings import ImageSettings, Track, untracked
 from maetad_env.images.synthetic import spoil
 from maetad_env.images.tiles import patch_shares, to_positions
 from maetad_env.storage import PathLike
-
-_SPOILED_TILES = 7
 
 
 @dataclass(frozen=True)
@@ -35,12 +34,13 @@ class Learner:
         steps, device = self.detector.steps, self.backbone.device
         ticks = iter(self.track(range(steps), f"{name}: training", steps))
         next(ticks)
+        detector = replace(self.detector, detail=self.backbone.detail_features)
         return train_detectors(
-            [training_set], self.detector, self.seed, device, lambda _: next(ticks, None)
+            [training_set], detector, self.seed, device, lambda _: next(ticks, None)
         )
 
     def training_set(self, name: str, good: np.ndarray) -> TrainingSet:
-        """The good images, then copies of them with a few tiles spoiled."""
+        """The good images, then copies of them with made-up defects."""
         rng = np.random.default_rng(self.seed)
         good = good[np.sort(rng.permutation(len(good))[: self.images.max_images])]
         copied = np.resize(rng.permutation(len(good)), self.images.spoiled_copies)
@@ -49,9 +49,10 @@ class Learner:
         labels = np.zeros(features.shape[:-1], np.float32)
         rows = range(len(good), len(origins))
         for row in self.track(rows, f"{name}: making defects", len(rows)):
-            chosen, pixels, masks = spoil(good[origins[row]], _SPOILED_TILES, rng)
-            features[row, chosen] = self.backbone.embed_cached(pixels, self.cache)
-            labels[row, chosen] = patch_shares(masks, self.backbone.patch)
+            pixels, masks = spoil(good[origins[row]], rng)
+            if (changed := (pixels != good[origins[row]]).any((1, 2, 3))).any():
+                features[row, changed] = self.backbone.embed_cached(pixels[changed], self.cache)
+            labels[row] = patch_shares(masks, self.backbone.patch)
         labels = to_positions(labels)
         return TrainingSet(to_positions(features), np.ones(labels.shape, bool), labels, origins)
 

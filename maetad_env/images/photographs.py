@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from math import isqrt
+from math import inf, isqrt
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,12 @@ _SUMMARY_SIZE = 16
 @dataclass(frozen=True, eq=False, repr=False)
 class Photographs:
     backbone: str
+    detail_backbone: str | None
     fingerprint: str
-    """Of the backbone's weights."""
+    """Of the backbones' weights."""
     blocks: int
+    canvas: int
+    """See `Backbone`."""
     patch: int
     """Pixels a side of one position."""
     thresholds: tuple[Threshold, ...]
@@ -32,6 +35,10 @@ class Photographs:
     """[d, k], with orthonormal columns: from a tile's mean feature to what an agent observes."""
 
     def __post_init__(self) -> None:
+        for name, most in (("blocks", 1024), ("canvas", GRID), ("patch", 1024)):
+            checks.whole_number(name, getattr(self, name), 1, most)
+        for threshold in self.thresholds:
+            checks.number("a threshold", threshold.score, 0, inf)
         for name in ("pixels", "projection"):
             object.__setattr__(self, name, read_only(getattr(self, name)))
 
@@ -46,8 +53,9 @@ class Photographs:
     def check_against(self, samples: np.ndarray, n_products: int) -> None:
         count, n_positions, n_features = samples.shape
         side = isqrt(n_positions) * self.patch
-        checks.shaped("pixels", self.pixels, count, side, side, 3)
-        checks.shaped("projection", self.projection, n_features, "k")
+        recall.tile_of_position(GRID, n_positions)
+        checks.stored("pixels", self.pixels, "uint8", count, side, side, 3)
+        checks.stored("projection", self.projection, "float32", n_features, "k")
         if len(self.thresholds) != n_products:
             raise ValueError(f"{len(self.thresholds)} thresholds for {n_products} products")
 
@@ -72,7 +80,7 @@ class Photographs:
         )
 
 
-_DESCRIBED = ("backbone", "fingerprint", "blocks", "patch")
+_DESCRIBED = ("backbone", "detail_backbone", "fingerprint", "blocks", "canvas", "patch")
 
 
 @dataclass(frozen=True, eq=False)

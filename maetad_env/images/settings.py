@@ -23,12 +23,14 @@ IMAGE_DETECTOR = DetectorSettings(
     width=32,
     heads=2,
     hidden=128,
-    steps=200,
+    steps=400,
     batch_size=8,
     learning_rate=0.005,
     weight_decay=0.05,
     max_masked=0.95,
     noise=0.0,
+    neighbours=16,
+    trust=0.2,
 )
 
 
@@ -40,7 +42,9 @@ def untracked(items: Iterable[Any], _description: str, _total: int) -> Iterable[
 class ImageSettings:
     backbone: PathLike = "facebook/dinov2-small"
     """A DINOv2 model: its name on the Hugging Face hub, or its folder."""
-    blocks: int = 7
+    detail_backbone: PathLike | None = "timm/resnet18.a1_in1k"
+    """A ResNet-18 or ResNet-34 in timm's format, whose first two stages give a second view."""
+    blocks: int = 5
     """How many of the backbone's blocks are run."""
     resolution: int = 224
     """Images are squashed to this many pixels a side: a multiple of 4 patches, at most 32."""

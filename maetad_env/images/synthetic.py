@@ -1,51 +1,65 @@
-"""Made-up defects on good tiles: the anomalies of Eq. (1)'s second term."""
+"""Made-up defects on good images: the anomalies of Eq. (1)'s second term."""
 
 import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from maetad_env.images.settings import TILES
+from maetad_env.images.tiles import join_tiles, split_tiles
 
 _SCRATCH_SHARE = 0.35
-_MISPLACED_SHARE = 0.04
+_DEFECTS = 5  # an image
+_LARGE_SHARE = 0.3
+_MISPLACED_SHARE = 0.15
 _VISIBLE_CHANGE = 12  # grey levels
 _ATTEMPTS = 8
 
 
-def spoil(
-    tiles: np.ndarray, count: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Damage `count` of one image's [TILES, t, t, 3] tiles, mostly where they have detail.
+def spoil(tiles: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Damage one image's [TILES, t, t, 3] tiles, mostly where it has detail and across borders.
 
-    Returns their indices, their new pixels, and [count, t, t] masks of the damage.
+    Returns the new tiles, and [TILES, t, t] masks of the damage.
     """
-    detail = np.hypot(*np.gradient(tiles.mean(-1, np.float32), axis=(1, 2))).astype(float) + 0.3
-    chosen = rng.choice(TILES, count, replace=False)
-    damaged = [_damage(tiles[i], detail[i], rng.choice(tiles), rng) for i in chosen]
-    pixels, masks = map(np.stack, zip(*damaged, strict=True))
-    return chosen, pixels, masks
+    picture, side = join_tiles(tiles[None])[0].astype(np.float32), tiles.shape[1]
+    mask = np.zeros(picture.shape[:2], bool)
+    detail = np.hypot(*np.gradient(picture.mean(-1))).astype(float) + 0.3
+    odds = ndimage.uniform_filter(detail, 7).ravel()
+    places = rng.choice(odds.size, (_DEFECTS, _ATTEMPTS), p=odds / odds.sum())
+    for centres in np.stack(divmod(places, len(picture)), -1):
+        _damage(picture, mask, centres, side * (1 + (rng.random() < _LARGE_SHARE)), rng)
+    spoiled, masks = split_tiles(picture.astype(np.uint8)).copy(), split_tiles(mask).copy()
+    if rng.random() < _MISPLACED_SHARE:
+        target, source = rng.choice(len(tiles), 2, replace=False)
+        spoiled[target], masks[target] = tiles[source], _visible(tiles[target], tiles[source])
+    return spoiled, masks
 
 
 def _damage(
-    tile: np.ndarray, detail: np.ndarray, donor: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    before = tile.astype(np.float32)
-    odds = ndimage.uniform_filter(detail, 7).ravel()
-    for _ in range(_ATTEMPTS):
-        if rng.random() < _MISPLACED_SHARE:
-            cover, content = np.ones(detail.shape), donor
-        else:
-            centre = divmod(rng.choice(odds.size, p=odds / odds.sum()), len(tile))
-            cover, content = _outline(len(tile), centre, rng), _content(before, donor, rng)
+    picture: np.ndarray, mask: np.ndarray, centres: np.ndarray, side: int, rng: np.random.Generator
+) -> None:
+    """Draw one defect, in a window of this side, at the first of `centres` where it shows."""
+    last = len(picture) - side
+    for centre in centres:
+        corner = (centre - side // 2).clip(0, last)
+        window, donor = (
+            np.s_[top : top + side, left : left + side]
+            for top, left in (corner, rng.integers(last + 1, size=2))
+        )
+        before, cover = picture[window], _outline(side, centre - corner, rng)
+        content = _content(before, picture[donor], rng)
         after = (before + cover[..., None] * (content - before)).clip(0, 255).round()
-        changed = np.abs(after - before).mean(-1) > _VISIBLE_CHANGE
-        if changed.sum() >= 8:
-            break
-    mask = (cover > 0.3) & ndimage.maximum_filter(changed, 5)
-    return after.astype(np.uint8), ndimage.maximum_filter(mask, 3)
+        damaged = (cover > 0.3) & _visible(before, after)
+        if damaged.sum() >= 16:
+            picture[window] = after
+            mask[window] |= ndimage.maximum_filter(damaged, 3)
+            return
 
 
-def _outline(side: int, centre: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
+def _visible(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    change = np.abs(after.astype(np.float32) - before).mean(-1)
+    return ndimage.maximum_filter(change > _VISIBLE_CHANGE, 5)
+
+
+def _outline(side: int, centre: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """[side, side] from 0 to 1: a ragged blob, or a thin and bent scratch. Sizes are in pixels."""
 
     def between(low: float, high: float) -> float:

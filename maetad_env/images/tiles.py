@@ -10,6 +10,7 @@ from scipy import ndimage
 from maetad_env.images.settings import GRID
 
 _WORST_SHARE = 0.008
+_DEEPEST_PIT = 0.3
 _TINY = 1e-6
 
 
@@ -42,6 +43,14 @@ def join_tiles(tiles: np.ndarray) -> np.ndarray:
     return rows.reshape(count, GRID * side, GRID * side, *rest)
 
 
+def split_tiles(picture: np.ndarray) -> np.ndarray:
+    """[GRID * t, GRID * t, ...] to [TILES, t, t, ...]."""
+    side, rest = len(picture) // GRID, picture.shape[2:]
+    return (
+        picture.reshape(GRID, side, GRID, side, *rest).swapaxes(1, 2).reshape(-1, side, side, *rest)
+    )
+
+
 def to_positions(tiles: np.ndarray) -> np.ndarray:
     """Values at each tile's patches, [n, TILES, p, p, ...], in a sample's order: [n, L, ...]."""
     return join_tiles(tiles).reshape(len(tiles), -1, *tiles.shape[4:])
@@ -59,8 +68,11 @@ def error_map(errors: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     nearest = ndimage.distance_transform_edt(
         np.isnan(grid), return_distances=False, return_indices=True
     )
+    grid = grid[tuple(nearest)]
+    # A patch that is itself a prototype has no error, and a ring would rise around such a pit.
+    grid = np.maximum(grid, _DEEPEST_PIT * ndimage.grey_closing(grid, 3))
     # Between logarithms, a large error does not spill over its normal neighbours.
-    logs = Image.fromarray(np.log(grid[tuple(nearest)] + _TINY))
+    logs = Image.fromarray(np.log(grid + _TINY))
     return np.exp(np.asarray(logs.resize(size, Image.Resampling.BICUBIC)))
 
 

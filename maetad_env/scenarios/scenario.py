@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from maetad_env.images.inspection import Inspector
     from maetad_env.images.reading import ImageSource
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SPLITS = ("train", "val", "test")
 MAX_POSITIONS = 1024
 _VAL_SHARE, _TEST_SHARE = 0.15, 0.2
@@ -47,9 +47,13 @@ class Scenario:
     """The seed and the versions that it was fitted with."""
 
     def __post_init__(self) -> None:
-        checks.shaped("samples", self.samples, "n", *self.bank.sample_shape)
+        checks.stored("samples", self.samples, "float32", "n", *self.bank.sample_shape)
+        self.units.check_against(self.bank.sample_shape)
+        if not all(isinstance(text, str) for text in (self.name, *self.problems)):
+            raise TypeError("the names of a scenario and of its problems must be text")
         for name, count in (("labels", len(self.problems)), ("splits", len(SPLITS))):
-            checks.aggregators(name, getattr(self, name), count, len(self))
+            indices = checks.aggregators(name, getattr(self, name), count, len(self))
+            object.__setattr__(self, name, indices)
         if len(self.bank) != len(self.problems):
             raise ValueError(f"{len(self.bank)} detectors for {len(self.problems)} problems")
         if self.photographs is not None:
@@ -78,7 +82,8 @@ class Scenario:
 
         Further keywords are the fields of `DetectorSettings`.
         """
-        from maetad_env.detector.training import TrainingSet, train_detectors
+        from maetad_env.detector.training import train_detectors
+        from maetad_env.detector.training_set import TrainingSet
 
         settings = MAETAD(**detector).settings
         seed = checks.whole_number("seed", seed, 0)
@@ -125,14 +130,19 @@ class Scenario:
         return cls(name, *parts, photographs=fit.photographs, origin=origin_of(seed))
 
     def inspector(
-        self, device: str = "cpu", backbone: storage.PathLike | None = None
+        self,
+        device: str = "cpu",
+        backbone: storage.PathLike | None = None,
+        detail_backbone: storage.PathLike | None = None,
     ) -> "Inspector":
-        """Load the backbone, to judge new images. `backbone` says where it is, if it has moved."""
+        """Load the backbones, to judge new images. Say where they are, if they have moved."""
         from maetad_env.images.inspection import Inspector
 
         if self.photographs is None:
             raise ValueError(f"{self.name!r} was not made from images: use Scenario.from_folder")
-        return Inspector(self.problems, self.bank, self.photographs, device, backbone)
+        return Inspector(
+            self.problems, self.bank, self.photographs, device, backbone, detail_backbone
+        )
 
     def anomaly_maps(
         self,
@@ -187,8 +197,10 @@ class Scenario:
     def load(cls, path: storage.PathLike) -> "Scenario":
         description, arrays = storage.load_folder(path, "scenario", FORMAT_VERSION)
         weights = {name.removeprefix("detector."): array for name, array in arrays.items()}
-        photographs = description.get("photographs")
-        try:
+        with storage.reading(path):
+            if description["format_version"] == 1:
+                _upgrade_format_1(description)
+            photographs = description.get("photographs")
             return cls(
                 description["name"],
                 tuple(description["problems"]),
@@ -198,11 +210,17 @@ class Scenario:
                 Units(arrays["offset"], arrays["scale"]),
                 DetectorBank.from_weights(DetectorSettings(**description["detector"]), weights),
                 Rules(**description["rules"]),
-                photographs and Photographs.from_saved(photographs, arrays),
+                None if photographs is None else Photographs.from_saved(photographs, arrays),
                 description.get("origin", {}),
             )
-        except (KeyError, TypeError, ValueError) as error:
-            raise ValueError(f"{path} is damaged: {error!r}") from error
+
+
+def _upgrade_format_1(description: dict[str, Any]) -> None:
+    """State what format 1 took for granted, so that its detectors give what they always gave."""
+    if description["detector"]["architecture"] == "recall":
+        description["detector"]["misfit"] = "multiplied"
+    if "photographs" in description:
+        description["photographs"] |= {"detail_backbone": None, "canvas": 1}
 
 
 def origin_of(seed: int) -> dict[str, Any]:

@@ -13,6 +13,12 @@ def add_image_arguments(parser: ArgumentParser) -> None:
         help="a DINOv2 model's hub name or folder (default: %(default)s)",
     )
     parser.add_argument(
+        "--detail-backbone",
+        type=lambda name: None if name == "none" else name,
+        default=defaults.detail_backbone,
+        help="a ResNet-18 or -34 in timm's format, or none (default: %(default)s)",
+    )
+    parser.add_argument(
         "--resolution",
         type=int,
         default=defaults.resolution,

@@ -18,7 +18,7 @@ from maetad_env.images.folders import Product
 from maetad_env.images.learning import Learner
 
 # Raise a number when the same settings would give other results.
-_PEERS_REVISION, _TILES_REVISION = 1, 1
+_PEERS_REVISION, _TILES_REVISION = 1, 2
 
 
 @dataclass(frozen=True)

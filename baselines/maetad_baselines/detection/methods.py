@@ -1,21 +1,23 @@
 """The rows of the table. Each method is fitted once per product, and only if a cell needs it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-from PIL import Image
 
 from maetad_baselines.detection.metrics import Metrics, ap_and_auroc, measure
 from maetad_baselines.detection.search import NearestNeighbours
 from maetad_baselines.detection.trial import SIDE, Prediction, Trial
-from maetad_env import MAETAD, checks
+from maetad_env import MAETAD
 from maetad_env.detector.recall import tile_of_position
 from maetad_env.images.backbone import IMAGENET_MEAN
 from maetad_env.images.learning import Learner
+from maetad_env.images.reading import read_image
 from maetad_env.images.settings import GRID, TILES
 from maetad_env.images.tiles import cut_tiles, error_map, image_score
 
@@ -37,7 +39,8 @@ class TileMethods:
 
     def settings(self, method: str) -> dict[str, Any]:
         learner = self._learner
-        settings = asdict(learner.images) | {"backbone": learner.backbone.fingerprint}
+        weights = dict.fromkeys(("backbone", "detail_backbone"), learner.backbone.fingerprint)
+        settings = asdict(learner.images) | weights
         return settings if method == "nearest" else settings | asdict(learner.detector)
 
     def metrics(self, method: str, tiles: np.ndarray) -> Metrics:
@@ -72,7 +75,9 @@ class TileMethods:
 
     @cached_property
     def _test(self) -> np.ndarray:
-        return self._learner.samples(self._name, self._cut(self._trial.test))
+        return self._learner.samples(
+            self._name, self._cut(image.path for image in self._trial.product.test)
+        )
 
     @cached_property
     def _tile(self) -> np.ndarray:
@@ -80,7 +85,9 @@ class TileMethods:
 
     @cached_property
     def _detector(self) -> MAETAD:
-        return MAETAD.from_bank(self._learner.learn(self._name, self._cut(self._trial.good)), 0)
+        return MAETAD.from_bank(
+            self._learner.learn(self._name, self._cut(self._trial.product.good)), 0
+        )
 
     @cached_property
     def _errors_alone(self) -> np.ndarray:
@@ -89,7 +96,7 @@ class TileMethods:
     @cached_property
     def _nearest_distances(self) -> np.ndarray:
         """Squared, to the nearest of all the patches of all the good images."""
-        good = self._learner.samples(self._name, self._cut(self._trial.good))
+        good = self._learner.samples(self._name, self._cut(self._trial.product.good))
         bank, examples = (torch.from_numpy(x).flatten(0, 1) for x in (good, self._test[:4]))
         search = NearestNeighbours(bank, examples)
         return np.stack([search(torch.from_numpy(x))[0].square().numpy() for x in self._test])
@@ -101,9 +108,9 @@ class TileMethods:
             errors[own] = self._detector.score(samples, own)[own]
         return errors
 
-    def _cut(self, images: np.ndarray) -> np.ndarray:
+    def _cut(self, paths: Iterable[Path]) -> np.ndarray:
         resolution = self._learner.images.resolution
-        return np.stack([cut_tiles(Image.fromarray(image), resolution) for image in images])
+        return np.stack([cut_tiles(read_image(path), resolution) for path in paths])
 
 
 @dataclass
@@ -116,7 +123,8 @@ class PeerMethod:
     fastflow_steps: int
 
     def settings(self) -> dict[str, Any]:
-        return {"steps": self.fastflow_steps} if self.name == "fastflow" else {}
+        budget = {"steps": self.fastflow_steps} if self.name == "fastflow" else {}
+        return budget | {"anomalib": version("anomalib")}
 
     def metrics(self, gaps: str | None, tiles: np.ndarray) -> Metrics:
         """With gaps filled by the `mean` training image, or `blank`: zero to the network."""
@@ -126,7 +134,6 @@ class PeerMethod:
 
     @cached_property
     def _peer(self) -> "Peer":
-        checks.installed("anomalib", "peers")
         from maetad_baselines.detection.peers import Fastflow, Padim, Patchcore
 
         makers: Mapping[str, Callable[[], Peer]] = {

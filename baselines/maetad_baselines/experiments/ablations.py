@@ -128,7 +128,7 @@ class _Rows:
         return KMeans(self._count, n_init=10, random_state=self._trial.seed).fit_predict(pieces)
 
     def _central(self) -> Outcome:
-        from maetad_env.detector.training import TrainingSet
+        from maetad_env.detector.training_set import TrainingSet
 
         def size(settings: DetectorSettings) -> int:
             shapes = network.weight_shapes(settings, *self._earlier.data.shape[2:])
@@ -141,7 +141,7 @@ class _Rows:
         return None, self._scorer(bank.take(np.zeros(self._count, int)), self._truth), 1
 
     def _alone(self) -> Outcome:
-        from maetad_env.detector.training import TrainingSet
+        from maetad_env.detector.training_set import TrainingSet
 
         agents = np.arange(len(self._truth))
         sets = [TrainingSet.of(*self._earlier.merged(agents == agent)) for agent in agents]
@@ -149,7 +149,7 @@ class _Rows:
         return None, self._scorer(self._train(sets, settings), agents), 1
 
     def _with_labels(self) -> Outcome:
-        from maetad_env.detector.training import TrainingSet
+        from maetad_env.detector.training_set import TrainingSet
 
         rng, sets = np.random.default_rng([self._trial.seed, 3]), []
         for samples in self._assembled():

@@ -28,7 +28,7 @@ def product_trials(
 ) -> Iterator[Trial]:
     """All seeds see the same images. The drift is in their pixels, before the backbone."""
     settings, products = ImageSettings(), find_products(root)
-    backbone = Backbone(settings.backbone, settings.blocks)
+    backbone = Backbone.of(settings)
 
     def readings(paths: Sequence[Path], factors: np.ndarray) -> np.ndarray:
         means = []

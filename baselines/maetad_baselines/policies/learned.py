@@ -101,16 +101,20 @@ class LearnedPolicy(Policy):
     @classmethod
     def load(cls, path: storage.PathLike) -> "LearnedPolicy":
         description, weights = storage.load_folder(path, "policy", FORMAT_VERSION)
-        try:
+        with storage.reading(path):
             blueprint = Blueprint(**description["blueprint"])
             # Built without storage, so the sizes that the file claims allocate nothing.
             with torch.device("meta"):
                 network = blueprint.build()
-            tensors = {name: torch.tensor(weight) for name, weight in weights.items()}
+            tensors = {
+                name: torch.tensor(checks.stored(name, weight, "float32"))
+                for name, weight in weights.items()
+            }
             network.load_state_dict(tensors, assign=True)
-            return cls(blueprint, network, description["record"])
-        except (KeyError, TypeError, ValueError, RuntimeError) as error:
-            raise ValueError(f"{path} is damaged: {error!r}") from error
+            loaded = cls(blueprint, network, description["record"])
+            if loaded.curve:
+                checks.stored("curve", np.array(loaded.curve, float), "float64", "n", 2)
+            return loaded
 
 
 class ShippedPolicy(Policy):

@@ -23,10 +23,12 @@ def pictures(
     else:
         patch = scenario.photographs.patch
         stored = scenario.photographs.pixels.reshape(-1, rows, patch, columns, patch, 3)
-        sources = _most_alike(scenario, values) if sample_ids is None else None
-        samples, positions = sources or (np.reshape(sample_ids, (-1, 1)), np.arange(rows * columns))
+        if sample_ids is None:
+            samples, positions = _most_alike(scenario, values)
+        else:
+            samples, positions = sample_ids[:, None], np.arange(rows * columns)
         cells = stored[samples, positions // columns, :, positions % columns]
-        cells = cells * values.any(-1)[..., None, None, None]
+        cells = cells * values.any(-1).reshape(len(values), -1, 1, 1, 1)
     height, width = cells.shape[2:4]
     placed = cells.reshape(len(values), rows, columns, height, width, 3).swapaxes(2, 3)
     return placed.reshape(len(values), rows * height, columns * width, 3)

@@ -28,6 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--mask", type=Path, metavar="FILE", help="an image, white where the images are observed"
     )
     parser.add_argument("--backbone", help="the backbone's name or folder, if it has moved")
+    parser.add_argument("--detail-backbone", help="the same for the detail backbone")
     add_device_argument(parser)
 
 
@@ -40,7 +41,8 @@ def run(args: Namespace) -> Report:
     mask = None if args.mask is None else read_mask(args.mask)
     if mask is not None and not mask.any():
         raise ValueError(f"the mask {args.mask} is all black: white marks what is observed")
-    inspector = Scenario.load(args.scenario).inspector(args.device, args.backbone)
+    scenario = Scenario.load(args.scenario)
+    inspector = scenario.inspector(args.device, args.backbone, args.detail_backbone)
     inspector.product_index(args.product)
     # Every file is read once first, so that a bad one does not stop a long run near its end.
     sizes = [read_image(path).size for path in track(paths, "checking", len(paths))]

@@ -30,7 +30,7 @@ def run(args: Namespace) -> Report:
     products = find_products(args.root)
     storage.check_writable(args.out)
     hide_loading_bars()
-    names = ("backbone", "resolution", "false_alarm_rate", "seed", "device")
+    names = ("backbone", "detail_backbone", "resolution", "false_alarm_rate", "seed", "device")
     settings = {name: getattr(args, name) for name in names}
     start = time.perf_counter()
     scenario = Scenario.from_folder(args.root, cache=args.cache, track=track, **settings)

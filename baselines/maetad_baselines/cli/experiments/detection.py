@@ -30,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--fastflow-steps",
         type=int,
-        default=100,
+        default=500,
         help="FastFlow's training steps, of 4 images each (default: %(default)s)",
     )
     parser.add_argument(
@@ -67,16 +67,19 @@ def run(args: Namespace) -> Report:
 
         rates = images_per_second(chosen[0], Scenario.load(args.speed).inspector())
         rows = [[METHODS[method], f"{rate:.2f}"] for method, rate in rates.items()]
-        timed = {"product": chosen[0].name, "images_per_second": rates, "versions": versions()}
+        timed = {
+            "product": chosen[0].name,
+            "images_per_second": rates,
+            "versions": versions("anomalib"),
+        }
         return Report(timed, [Table([chosen[0].name, "images/s"], rows)])
 
     from maetad_baselines.detection.experiment import Experiment
     from maetad_env.images.backbone import Backbone
     from maetad_env.images.learning import Learner
 
-    images = ImageSettings(args.backbone, resolution=args.resolution)
-    backbone = Backbone(images.backbone, images.blocks, args.device)
-    backbone.check_resolution(images.resolution)
+    images = ImageSettings(args.backbone, args.detail_backbone, resolution=args.resolution)
+    backbone = Backbone.of(images, args.device)
     cache = Path(args.cache).expanduser()
     learner = Learner(backbone, images, IMAGE_DETECTOR, seed, cache, track)
     shares = sorted(set(args.patchcore_missing))
@@ -84,7 +87,8 @@ def run(args: Namespace) -> Report:
     if args.plot:
         results.plot(args.plot)
     settings = {"seed": seed, "fastflow_steps": steps, **asdict(images), **asdict(IMAGE_DETECTOR)}
-    data = {"settings": settings, "versions": versions(), "means": _means(results)}
+    used = versions("transformers", *["anomalib"] * bool(set(methods) & set(PEERS)))
+    data = {"settings": settings, "versions": used, "means": _means(results)}
     return Report(data | asdict(results), _tables(results, steps))
 
 
