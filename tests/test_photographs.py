@@ -36,7 +36,7 @@ from maetad_env.envs.rendering.pictures import pictures
 from maetad_env.images import learning, thresholds
 from maetad_env.images.backbone import Backbone
 from maetad_env.images.folders import find_products
-from maetad_env.images.tiles import error_map
+from maetad_env.images.maps import error_map
 
 pytest.importorskip("transformers")
 
@@ -94,7 +94,18 @@ def test_a_map_lines_up_with_its_image(scenario, size):
 def test_a_patch_with_no_error_draws_no_ring():
     errors = np.ones((8, 8))
     errors[2, 2] = errors[5, 4:6] = 0
-    assert error_map(errors.ravel(), (64, 64)).max() < 1.2
+    assert error_map(errors.ravel(), Image.new("L", (64, 64)), None).max() < 1.2
+
+
+def test_a_map_follows_the_edge_of_a_defect_inside_a_patch():
+    errors, pixels = np.ones((8, 8)), np.zeros((128, 128), np.uint8)
+    errors[3, 3], pixels[48:64, 48:60] = 100, 200
+
+    def drop_at_the_edge(picture):
+        row = error_map(errors.ravel(), Image.fromarray(picture), None)[56]
+        return row[59] / row[60]
+
+    assert drop_at_the_edge(pixels) > 1.5 * drop_at_the_edge(0 * pixels)
 
 
 def test_verdicts_and_the_choice_of_product(inspector):

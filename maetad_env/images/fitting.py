@@ -13,10 +13,11 @@ from maetad_env.images import thresholds
 from maetad_env.images.backbone import Backbone
 from maetad_env.images.folders import Product, find_products
 from maetad_env.images.learning import Learner
+from maetad_env.images.maps import image_score
 from maetad_env.images.photographs import Photographs, principal_projection
 from maetad_env.images.reading import read_image, read_mask
 from maetad_env.images.settings import IMAGE_DETECTOR, ImageSettings, Track
-from maetad_env.images.tiles import cut_tiles, image_score, join_tiles
+from maetad_env.images.tiles import cut_tiles, join_tiles
 from maetad_env.storage import PathLike
 
 MIN_IMAGES = 10

@@ -13,10 +13,11 @@ from maetad_env import checks
 from maetad_env.arrays import dot, to_device, to_numpy
 from maetad_env.detector import DetectorBank
 from maetad_env.images.backbone import Backbone
+from maetad_env.images.maps import error_map, image_score
 from maetad_env.images.photographs import Photographs
 from maetad_env.images.reading import ImageSource, describe, read_image
 from maetad_env.images.settings import GRID
-from maetad_env.images.tiles import cut_tiles, error_map, image_score, patch_shares, to_positions
+from maetad_env.images.tiles import cut_tiles, patch_shares, to_positions
 from maetad_env.storage import PathLike
 
 GOOD, DEFECTIVE, UNKNOWN = "good", "defective", "unknown product"
@@ -42,8 +43,7 @@ class Finding:
 
     def anomaly_map(self) -> np.ndarray:
         """[H, W] float32, in the units of the score; NaN where the image is not observed."""
-        spread = error_map(self.errors, self.image.size)
-        return spread if self.observed is None else np.where(self.observed, spread, np.nan)
+        return error_map(self.errors, self.image, self.observed)
 
 
 class Inspector:

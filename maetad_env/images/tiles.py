@@ -1,17 +1,11 @@
-"""From a picture to tiles, and from errors at patches back to a map and a score."""
+"""From a picture to tiles, and from tiles to a sample."""
 
 from itertools import pairwise, product
-from math import isqrt
 
 import numpy as np
 from PIL import Image
-from scipy import ndimage
 
 from maetad_env.images.settings import GRID
-
-_WORST_SHARE = 0.008
-_DEEPEST_PIT = 0.3
-_TINY = 1e-6
 
 
 def cut_tiles(image: Image.Image, resolution: int) -> np.ndarray:
@@ -60,23 +54,3 @@ def patch_shares(masks: np.ndarray, patch: int) -> np.ndarray:
     """The share of each patch that [..., t, t] masks cover: [..., p, p]."""
     side = masks.shape[-1] // patch
     return masks.reshape(*masks.shape[:-2], side, patch, side, patch).mean((-3, -1), np.float32)
-
-
-def error_map(errors: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """Spread [L] errors over a (width, height) picture. NaN takes the nearest error."""
-    grid = errors.reshape(isqrt(len(errors)), -1).astype(np.float32)
-    nearest = ndimage.distance_transform_edt(
-        np.isnan(grid), return_distances=False, return_indices=True
-    )
-    grid = grid[tuple(nearest)]
-    # A patch that is itself a prototype has no error, and a ring would rise around such a pit.
-    grid = np.maximum(grid, _DEEPEST_PIT * ndimage.grey_closing(grid, 3))
-    # Between logarithms, a large error does not spill over its normal neighbours.
-    logs = Image.fromarray(np.log(grid + _TINY))
-    return np.exp(np.asarray(logs.resize(size, Image.Resampling.BICUBIC)))
-
-
-def image_score(errors: np.ndarray) -> float:
-    """The mean of the largest few of [L] errors, NaN aside."""
-    worst = max(1, round(_WORST_SHARE * len(errors)))
-    return float(np.sort(errors[~np.isnan(errors)])[-worst:].mean())

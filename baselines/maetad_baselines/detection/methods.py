@@ -9,17 +9,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
+from PIL import Image
 
 from maetad_baselines.detection.metrics import Metrics, ap_and_auroc, measure
 from maetad_baselines.detection.search import NearestNeighbours
-from maetad_baselines.detection.trial import SIDE, Prediction, Trial
+from maetad_baselines.detection.trial import Prediction, Trial, observed_pixels
 from maetad_env import MAETAD
 from maetad_env.detector.recall import tile_of_position
 from maetad_env.images.backbone import IMAGENET_MEAN
 from maetad_env.images.learning import Learner
+from maetad_env.images.maps import error_map, image_score
 from maetad_env.images.reading import read_image
 from maetad_env.images.settings import GRID, TILES
-from maetad_env.images.tiles import cut_tiles, error_map, image_score
+from maetad_env.images.tiles import cut_tiles
 
 if TYPE_CHECKING:
     from maetad_baselines.detection.peers import Peer
@@ -51,7 +53,8 @@ class TileMethods:
             "nearest": lambda: self._nearest_distances,
         }
         seen = np.where(observed, errors[method](), np.nan)
-        maps = np.stack([error_map(image, (SIDE, SIDE)) for image in seen])
+        images = map(Image.fromarray, self._trial.test)
+        maps = np.stack([*map(error_map, seen, images, observed_pixels(tiles))])
         return measure(self._trial, tiles, Prediction(maps, _scores(seen)))
 
     def sharing(self) -> Metrics:
