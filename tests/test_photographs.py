@@ -130,6 +130,20 @@ def test_pixels_outside_the_mask_never_change_a_result(inspector, seed, speckled
     assert np.array_equal(np.isfinite(first.anomaly_map()), observed)
 
 
+def test_another_part_on_the_same_background_is_unknown(tmp_path):
+    def on_background(product, seed, part=np.s_[14:42, 14:56]):
+        pixels = np.random.default_rng(seed).integers(199, 202, (SIDE, SIDE, 3), np.uint8)
+        pixels[part] = picture(product, seed)[part]
+        return Image.fromarray(pixels)
+
+    for seed in range(12):
+        save(tmp_path / f"{seed}.png", on_background("red", seed))
+    inspector = quick_fit(tmp_path).inspector()
+    finding = inspector.inspect(on_background("green", 99))
+    assert np.mean(finding.errors > finding.threshold) < 0.5
+    assert finding.verdict == "unknown product"
+
+
 def test_missing_tiles_never_reach_the_backbone(inspector, monkeypatch):
     embedded, embed = [], Backbone.embed
     monkeypatch.setattr(Backbone, "embed", lambda self, t: embedded.append(t) or embed(self, t))

@@ -16,14 +16,14 @@ from maetad_env.images.backbone import Backbone
 from maetad_env.images.maps import error_map, image_score
 from maetad_env.images.photographs import Photographs
 from maetad_env.images.reading import ImageSource, describe, read_image
-from maetad_env.images.settings import GRID
-from maetad_env.images.tiles import cut_tiles, patch_shares, to_positions
+from maetad_env.images.sighting import Sighting, sight
 from maetad_env.storage import PathLike
 
 GOOD, DEFECTIVE, UNKNOWN = "good", "defective", "unknown product"
 
 _PATCHES_TO_CHOOSE_BY = 48
-_NEARLY_WHOLE = 0.95
+# The seam of a filled gap raises the errors beside it, by about this share.
+_SEAM_ALLOWANCE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,14 +85,15 @@ class Inspector:
         if observed is not None:
             name = f"the observed region of {describe(source)}"
             observed = checks.mask(name, observed, image.height, image.width)
-        sample, seen = self._embed(image, observed, describe(source))
+        sighting = sight(image, observed, describe(source), self._backbone, self._photographs)
+        sample, seen = sighting.sample, sighting.seen
         if index is None:
             index = self._best_product(sample, seen)
         errors = self._errors(self._bank.take(slice(index, index + 1)), sample, seen)[0]
+        errors /= 1 + _SEAM_ALLOWANCE * sighting.beside_gap
         score, limit = image_score(errors), self.thresholds[index].score
         verdict = DEFECTIVE if score > limit else GOOD
-        # A defect spoils a part of the image. If most of it is as bad, this is something else.
-        if product is None and np.mean(errors[seen] > limit) > 0.5:
+        if product is None and _is_something_else(errors > limit, sighting):
             verdict = UNKNOWN
         return Finding(verdict, self.products[index], score, limit, image, observed, errors)
 
@@ -136,39 +137,10 @@ class Inspector:
         gaps = bank(x, shown) - x
         return np.where(seen, to_numpy(dot(gaps, gaps))[:, 0], np.nan)
 
-    def _embed(
-        self, image: Image.Image, observed: np.ndarray | None, name: str
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The [L, d] sample and its [L] seen positions. No unobserved pixel affects either."""
-        if observed is not None:
-            # Pillow resizes with alpha as a weight, so unobserved pixels count for nothing.
-            image = Image.fromarray(np.asarray(image.convert("RGBA")) * observed[..., None])
-        tiles = cut_tiles(image, self._photographs.resolution)
-        known = np.ones(tiles.shape[:3], bool) if observed is None else tiles[..., 3] > 127
-        shares = patch_shares(known, self._backbone.patch)
-        if not shares.any():
-            raise ValueError(f"too little of {name} is observed: nothing is left to judge")
-        seen = shares >= _NEARLY_WHOLE * shares.max()
-        used = np.flatnonzero(seen.any((1, 2)))
-        embedded = self._backbone.embed(
-            np.stack([self._completed(tiles[tile, ..., :3], known[tile]) for tile in used])
-        )
-        features = np.zeros((*seen.shape, embedded.shape[-1]), np.float32)
-        features[used] = embedded
-        return to_positions(features[None])[0], to_positions(seen[None])[0]
 
-    def _completed(self, tile: np.ndarray, known: np.ndarray) -> np.ndarray:
-        """Fill a tile's gaps from the stored good tile that best matches the rest of it.
-
-        A blank gap would look like a defect from every patch of the tile.
-        """
-        if known.all():
-            return tile
-        side = len(tile)
-        stored = self._photographs.pixels.reshape(-1, GRID, side, GRID, side, 3).swapaxes(2, 3)
-        places = np.argwhere(known)
-        rows, columns = places[np.linspace(0, len(places) - 1, 4 * side).astype(int)].T
-        gaps = stored[..., rows, columns, :].astype(np.float32) - tile[rows, columns]
-        distances = np.square(gaps).sum((-2, -1))
-        best = stored[np.unravel_index(distances.argmin(), distances.shape)]
-        return np.where(known[..., None], tile, best)
+def _is_something_else(wrong: np.ndarray, sighting: Sighting) -> bool:
+    """A defect spoils a part of the product. Another one is wrong in most of the image or, if the
+    two share a plain background, in a good part of it that holds most of its detail."""
+    contrast, seen = sighting.contrast, sighting.seen
+    most_detail = seen.all() and contrast[wrong].sum() > contrast.sum() / 2
+    return bool(wrong[seen].mean() > (0.2 if most_detail else 0.5))
