@@ -85,7 +85,7 @@ def test_masks_in_every_form_agree(tmp_path):
     indexed = Image.fromarray(mask // 255).convert("P")
     indexed.putpalette([0, 0, 0, 128, 0, 0])
     forms = [mask, mask // 255, mask > 0, mask.astype(np.uint16) * 257, red, indexed]
-    forms += [np.dstack([np.full_like(mask, paint)] * 3 + [mask]) for paint in (0, 255)]
+    forms.append(np.dstack([np.full_like(mask, 255)] * 3 + [mask]))
     forms.append((mask // 255 * (1 + np.indices(mask.shape)[0] % 3)).astype(np.uint8))
     for number, form in enumerate(forms):
         assert np.array_equal(read_mask(save(tmp_path / f"{number}.png", form)), mask > 0)
@@ -143,6 +143,15 @@ def test_clutter_changes_nothing(tmp_path):
         ("good", "scratches"),
         ("defect_free", "defect_no_1"),
         ("good", "broken_no_cap"),
+        ("ok", "ok_not"),
+        ("pass", "pass_no"),
+        ("no_visible_defects", "not_defect_free"),
+        ("free_of_defects", "sugar_free_defect"),
+        ("defect_no", "defect_yes"),
+        ("good_screws", "scratch"),
+        ("good/test", "bad/train"),
+        ("good_bottles/train", "defective_bottles/train"),
+        ("train/good_day", "train/ok_not"),
         ("good", "no_cap_defect"),
         ("good_no_1", "not really good"),
     ],
@@ -171,6 +180,12 @@ def test_masks_inside_the_test_folder_are_not_images(tmp_path, place):
     assert summary(tmp_path) == {"part": (12, 4, 4, 4)}
 
 
+def test_a_split_may_have_several_kinds_of_good(tmp_path):
+    for kind in ("good_day", "good_night"):
+        write_good(tmp_path / "part" / "train" / kind, count=2)
+    assert summary(tmp_path) == {"part": (4, 0, 0, 0)}
+
+
 def test_masks_pair_up_with_or_without_their_suffix(tmp_path):
     write_mvtec(tmp_path)
     masks = tmp_path / "ground_truth" / "spot"
@@ -196,6 +211,7 @@ def test_masks_pair_up_with_or_without_their_suffix(tmp_path):
         (["nut_good/1.png", "bolt_good/1.png"], "", "one product"),
         (["band_pass_filter/1.png", "nut/1.png"], "", "band_pass_filter reads as a label"),
         (["good/1.png", "good/rejected/2.png"], "", "rejected good"),
+        (["good/1.png", "good/rejected_lot/2.png", "good/rejected_lot/ok/3.png"], "", "lot good"),
         (["train/good/1.png", "train/pass_through/2.png"], "", "one product"),
         ([], "absent", "not a folder"),
     ],

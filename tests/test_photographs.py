@@ -97,6 +97,12 @@ def test_a_patch_with_no_error_draws_no_ring():
     assert error_map(errors.ravel(), Image.new("L", (64, 64)), None).max() < 1.2
 
 
+def test_a_glint_is_not_painted_far_above_the_largest_error():
+    errors, pixels = np.full((16, 16), 0.001), np.zeros((1024, 1024), np.uint8)
+    errors[7, 7], pixels[448:512, 448:512], pixels[450:453, 470:473] = 0.1, 25, 255
+    assert error_map(errors.ravel(), Image.fromarray(pixels), None).max() < 0.15
+
+
 def test_a_map_follows_the_edge_of_a_defect_inside_a_patch():
     errors, pixels = np.ones((8, 8)), np.zeros((128, 128), np.uint8)
     errors[3, 3], pixels[48:64, 48:60] = 100, 200

@@ -122,6 +122,13 @@ def test_too_little_to_remember_still_gives_finite_scores(x):
     assert np.isfinite(detector.reconstruct(x, np.zeros(x.shape[:2], bool))).all()
 
 
+def test_fitting_inside_inference_mode_changes_nothing():
+    x = samples(8, 1)
+    with torch.inference_mode():
+        inside = MAETAD(**SETTINGS, steps=3).fit(x)
+    assert np.array_equal(inside.score(x), MAETAD(**SETTINGS, steps=3).fit(x).score(x))
+
+
 def test_positions_must_fill_whole_tiles():
     with pytest.raises(ValueError, match="15 positions do not fill"):
         MAETAD(**SETTINGS).fit(samples(4, 0)[:, :15])

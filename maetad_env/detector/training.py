@@ -38,10 +38,10 @@ def train_detectors(
     starts = sizes.cumsum(0) - sizes
     design = architecture(settings)
     units = np.stack(centres)[:, None], np.reshape(spreads, (-1, 1, 1, 1))
-    objective = objective_of(settings, sets, *units, device)
     initial = [design.initial_weights(settings, n_positions, n_features, rng) for _ in sets]
 
     with torch.inference_mode(False), torch.enable_grad():
+        objective = objective_of(settings, sets, *units, device)
         samples = to_device(np.concatenate(standard), device)
         observed = to_device(np.concatenate([one.observed for one in sets]), device).float()
         labels = to_device(np.concatenate([one.labels for one in sets]), device).float()

@@ -140,13 +140,15 @@ def _is_defect_of(folder: Path, good: Path | None) -> bool:
     """`scratch` is a kind of defect beside `good`, but `nut` is not beside `band_pass_filter`."""
     if good is None or any(_role(sub) != "masks" for sub in _subfolders(folder)):
         return False
-    return names.subject(good.name) <= names.subject(folder.name)
+    return not names.may_be_a_part(good.name) or names.subject(good.name) <= names.subject(
+        folder.name
+    )
 
 
 def _good_images(folder: Path) -> list[Path]:
     found = _own_photographs(folder)
     for sub in _subfolders(folder):
-        if _role(sub) in ("defective", "test") and find_photographs(sub):
+        if names.role(sub.name) == "defective" and find_photographs(sub):
             raise ValueError(f"are the images in {sub} good? Rename it, or move it out of {folder}")
         if _role(sub) != "masks":
             found += _good_images(sub)
@@ -162,7 +164,8 @@ def _labelled(split: Path, *, loose_are_good: bool) -> Iterator[tuple[Path, bool
             )
         yield path, False
     kinds = [kind for kind in _subfolders(split) if _role(kind) != "masks"]
-    _good_folder(kinds)
+    if any(names.may_be_a_part(kind.name) for kind in kinds if _role(kind) == "good"):
+        _good_folder(kinds)
     for kind in kinds:
         defective = _role(kind) != "good"
         for path in find_photographs(kind) if defective else _good_images(kind):
@@ -197,11 +200,15 @@ def _pair_masks(
 def _role(folder: Path) -> str | None:
     """What a folder holds, by its name; None for a product or a kind of defect."""
     role = names.role(folder.name)
-    # `band_pass_filter/train` is in a product's folder, whatever `pass` suggests.
-    has_subject = role in ("good", "defective") and names.subject(folder.name)
-    if has_subject and any(_role(sub) in ("train", "good") for sub in _subfolders(folder)):
+    # `fail_safe_valve/train/good` is in a product's folder, whatever `fail` suggests.
+    if role in ("good", "defective") and names.subject(folder.name) and _has_good_folder(folder):
         return None
     return role
+
+
+def _has_good_folder(folder: Path) -> bool:
+    roles = ((sub, names.role(sub.name)) for sub in _subfolders(folder))
+    return any(role == "good" or (role == "train" and _has_good_folder(sub)) for sub, role in roles)
 
 
 def _own_photographs(folder: Path) -> list[Path]:

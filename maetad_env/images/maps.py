@@ -8,6 +8,7 @@ from scipy import ndimage
 
 _WORST_SHARE = 0.008
 _DEEPEST_PIT = 0.3
+_MOST_OVERSHOOT = 0.4  # the log of how far a map may pass the largest error
 _TINY = 1e-6
 
 _CELLS = 4  # to a patch's side, in the guided filter
@@ -25,6 +26,8 @@ def error_map(errors: np.ndarray, image: Image.Image, observed: np.ndarray | Non
     spread = brightness - _resized(level, image.size)
     spread *= _resized(slope, image.size)
     spread += _resized(logs, image.size, Image.Resampling.BICUBIC)
+    # The fit is made on coarse cells, so a glint finer than those would get any error at all.
+    np.minimum(spread, logs.max() + _MOST_OVERSHOOT, out=spread)
     return np.exp(np.where(seen, spread, np.nan))
 
 

@@ -33,8 +33,8 @@ def read_mask(source: ImageSource) -> NDArray[np.bool_]:
         if image.mode == "P" or len(image.getbands()) > 1:
             bands = np.asarray(image.convert("RGBA"))
             levels, alpha = bands[..., :3].max(axis=-1), bands[..., 3]
-            if alpha.min() < alpha.max():  # painted on a clear ground, perhaps in black
-                levels = np.minimum(levels, alpha) if levels[alpha > 0].any() else alpha
+            if alpha.min() < alpha.max():  # painted on a clear ground
+                levels = np.minimum(levels, alpha)
         else:
             levels = np.asarray(image)
     numbered = levels.dtype.kind != "f" and levels.max() <= _MOST_CLASSES

@@ -70,9 +70,8 @@ def test_pictures_of_any_size_and_colour_fit(monkeypatch):
     expected = env.render().shape
     colour = np.array([10, 200, 30], np.uint8)
     monkeypatch.setattr(
-        maetad_env.Scenario,
-        "pictures",
-        lambda self, values, sample_ids=None: np.tile(colour, (len(values), 212, 332, 1)),
+        "maetad_env.envs.rendering.frame.pictures",
+        lambda scenario, values, sample_ids=None: np.tile(colour, (len(values), 212, 332, 1)),
     )
     assert env.render().shape == expected
     pieces = rendering.Frame(env.scenario, env.game, env.profile, 0).pieces(4)
