@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from maetad_env import checks
 from maetad_env.detector.bank import DetectorBank
 from maetad_env.detector.settings import DetectorSettings
+from maetad_env.detector.training_set import TrainingSet
 from maetad_env.units import Units
 
 
@@ -44,7 +45,6 @@ class MAETAD:
     ) -> Self:
         """Train afresh. `labels` [n, L] marks anomalous positions, for Eq. (1)'s second term."""
         from maetad_env.detector.training import train_detectors
-        from maetad_env.detector.training_set import TrainingSet
 
         readings, known = _readings(samples, observed, ("L", "d"))
         anomalous = None if labels is None else checks.mask("labels", labels, *known.shape)

@@ -78,7 +78,7 @@ class Core:
         drawn = rng.integers(self.n_aggregators, size=(self.games, self.n_agents))
         self._stream = None
         self.steps, self.ended = 0, False
-        self.observations = self.observer.blank(self.games, self.n_agents)
+        self.observations = self.observer.blank(self.games)
         if replayed is None:
             seating = self._dealer.seat(self.games, rng)
             self._stream = seating if self.scenario.rules.stream else None

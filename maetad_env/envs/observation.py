@@ -34,8 +34,8 @@ class OutcomeObserver:
         self._one_hot = to_device(np.eye(n_aggregators, dtype=np.float32), device)
         self._everyone = to_device(np.ones((1, n_agents), np.float32), device)
 
-    def blank(self, games: int, n_agents: int) -> Array:
-        shape = (games, n_agents, *self.space.shape)
+    def blank(self, games: int) -> Array:
+        shape = (games, self._everyone.shape[1], *self.space.shape)
         xp = namespace(self._one_hot)
         return xp.zeros(shape, dtype=xp.float32, device=self._device)
 

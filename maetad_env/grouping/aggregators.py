@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from maetad_env.detector import DetectorBank, DetectorSettings
+from maetad_env.detector.training_set import TrainingSet
 from maetad_env.game import Referee
 from maetad_env.game.referee import pack, position_errors
 from maetad_env.grouping.rounds import Rounds
@@ -31,7 +32,6 @@ def train_aggregator(
     from threadpoolctl import threadpool_limits
 
     from maetad_env.detector.training import train_detectors
-    from maetad_env.detector.training_set import TrainingSet
 
     # One thread, so that the sums, and so the weights, are the same wherever this runs.
     with threadpool_limits(1):

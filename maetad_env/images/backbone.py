@@ -63,7 +63,6 @@ class Backbone:
         self.patch: int = config.patch_size
         self._layers = torch.nn.ModuleList([model.embeddings, *model.encoder.layer[:blocks]]).eval()
         weights: list[torch.Tensor] = [*self._layers.parameters()]
-        self._layers.to(self.device)
         self._blanks: dict[int, torch.Tensor] = {}
         self._detail, self.detail_features = None, 0
         if self.detail_name is not None:
@@ -73,6 +72,7 @@ class Backbone:
         # Values alone, in any order: releases of transformers rename and reorder the weights.
         digests = sorted(hashlib.sha256(to_numpy(w.float()).data).digest() for w in weights)
         self.fingerprint = hashlib.sha256(b"".join(digests)).hexdigest()
+        self._layers.to(self.device)
 
     @classmethod
     def of(cls, images: ImageSettings, device: str = "cpu") -> "Backbone":

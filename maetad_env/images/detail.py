@@ -1,6 +1,6 @@
 """The first two stages of a frozen ResNet, which see contrast and fine lines that DINOv2 does not.
 
-The weights are timm's. timm itself would need torchvision, and could not fold the batch norms.
+The weights are timm's. timm itself would need torchvision.
 """
 
 from collections.abc import Mapping

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from maetad_env import checks, storage
 from maetad_env.arrays import read_only
 from maetad_env.detector import MAETAD, DetectorBank, DetectorSettings
+from maetad_env.detector.training_set import TrainingSet
 from maetad_env.images.photographs import Photographs
 from maetad_env.images.settings import DEFAULT_CACHE, Track, untracked
 from maetad_env.scenarios.rules import Rules
@@ -83,7 +84,6 @@ class Scenario:
         Further keywords are the fields of `DetectorSettings`.
         """
         from maetad_env.detector.training import train_detectors
-        from maetad_env.detector.training_set import TrainingSet
 
         settings = MAETAD(**detector).settings
         seed = checks.whole_number("seed", seed, 0)

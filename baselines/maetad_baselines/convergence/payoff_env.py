@@ -46,7 +46,7 @@ class PayoffEnv(ParallelEnv):
         start = one_profile(self.game, (options or {}).get("profile", drawn))
         self.agents = self.possible_agents.copy()
         self._steps = 0
-        self._seen = self._observer.blank(1, shape[0])
+        self._seen = self._observer.blank(1)
         observations, _, infos = self._play(start)
         return observations, infos
 

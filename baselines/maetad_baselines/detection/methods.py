@@ -83,14 +83,16 @@ class TileMethods:
         )
 
     @cached_property
+    def _good_tiles(self) -> np.ndarray:
+        return self._cut(self._trial.product.good)
+
+    @cached_property
     def _tile(self) -> np.ndarray:
         return tile_of_position(GRID, self._test.shape[1])
 
     @cached_property
     def _detector(self) -> MAETAD:
-        return MAETAD.from_bank(
-            self._learner.learn(self._name, self._cut(self._trial.product.good)), 0
-        )
+        return MAETAD.from_bank(self._learner.learn(self._name, self._good_tiles), 0)
 
     @cached_property
     def _errors_alone(self) -> np.ndarray:
@@ -99,7 +101,7 @@ class TileMethods:
     @cached_property
     def _nearest_distances(self) -> np.ndarray:
         """Squared, to the nearest of all the patches of all the good images."""
-        good = self._learner.samples(self._name, self._cut(self._trial.product.good))
+        good = self._learner.samples(self._name, self._good_tiles)
         bank, examples = (torch.from_numpy(x).flatten(0, 1) for x in (good, self._test[:4]))
         search = NearestNeighbours(bank, examples)
         return np.stack([search(torch.from_numpy(x))[0].square().numpy() for x in self._test])

@@ -17,6 +17,7 @@ from maetad_baselines.evaluation.ranking import detection_quality
 from maetad_baselines.experiments.rounds import SLOTS, Simulation, share_matched
 from maetad_env import DetectorSettings, NoSignalError, fit_by_game
 from maetad_env.detector import DetectorBank, network
+from maetad_env.detector.training_set import TrainingSet
 from maetad_env.grouping.aggregators import Aggregator, Aggregators
 from maetad_env.grouping.result import split_rounds
 from maetad_env.grouping.rounds import Rounds
@@ -128,8 +129,6 @@ class _Rows:
         return KMeans(self._count, n_init=10, random_state=self._trial.seed).fit_predict(pieces)
 
     def _central(self) -> Outcome:
-        from maetad_env.detector.training_set import TrainingSet
-
         def size(settings: DetectorSettings) -> int:
             shapes = network.weight_shapes(settings, *self._earlier.data.shape[2:])
             return sum(map(prod, shapes.values()))
@@ -141,16 +140,12 @@ class _Rows:
         return None, self._scorer(bank.take(np.zeros(self._count, int)), self._truth), 1
 
     def _alone(self) -> Outcome:
-        from maetad_env.detector.training_set import TrainingSet
-
         agents = np.arange(len(self._truth))
         sets = [TrainingSet.of(*self._earlier.merged(agents == agent)) for agent in agents]
         settings = replace(self._settings, batch_size=self._settings.batch_size // SLOTS)
         return None, self._scorer(self._train(sets, settings), agents), 1
 
     def _with_labels(self) -> Outcome:
-        from maetad_env.detector.training_set import TrainingSet
-
         rng, sets = np.random.default_rng([self._trial.seed, 3]), []
         for samples in self._assembled():
             spoiled, defects = add_defects(samples[:LABELLED_DEFECTS], 1, rng)

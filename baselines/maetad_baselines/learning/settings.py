@@ -14,6 +14,7 @@ BUDGETS = {
     "large": 40_000,
 }
 
+_LOWEST = {"seed": 0, "width": 4, "batch_size": 2}
 _HIGHEST = {"width": 8192}
 
 
@@ -49,12 +50,11 @@ class TrainSettings:
 
     def __post_init__(self) -> None:
         checks.choice("algorithm", self.algorithm, LEARNED)
-        lowest = {"seed": 0, "width": 4, "batch_size": 2}
         for field in fields(self):
             name, value = field.name, getattr(self, field.name)
             if field.type is int:
                 value = checks.whole_number(
-                    name, value, lowest.get(name, 1), _HIGHEST.get(name, 2**32 - 1)
+                    name, value, _LOWEST.get(name, 1), _HIGHEST.get(name, 2**32 - 1)
                 )
             elif field.type is float:
                 value = checks.number(name, value)

@@ -45,7 +45,7 @@ def run(args: Namespace) -> Report:
     if args.games is not None:
         checks.whole_number("games", args.games)
     checks.whole_number("seed", args.seed, 0)
-    args.out.mkdir(parents=True, exist_ok=True)
+    storage.check_writable(args.out)
     data: Row = {}
     shown: list[Table | str] = []
     for part in parts:

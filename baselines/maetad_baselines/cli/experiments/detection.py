@@ -57,7 +57,8 @@ def run(args: Namespace) -> Report:
     methods = [method for method in METHODS if method in args.methods]
     seed = checks.whole_number("--seed", args.seed, 0)
     steps = checks.whole_number("--fastflow-steps", args.fastflow_steps)
-    if args.speed or set(methods) & set(PEERS):
+    with_peers = bool(set(methods) & set(PEERS))
+    if args.speed or with_peers:
         checks.installed("anomalib", "peers")
     hide_loading_bars()
     if args.speed:
@@ -87,7 +88,7 @@ def run(args: Namespace) -> Report:
     if args.plot:
         results.plot(args.plot)
     settings = {"seed": seed, "fastflow_steps": steps, **asdict(images), **asdict(IMAGE_DETECTOR)}
-    used = versions("transformers", *["anomalib"] * bool(set(methods) & set(PEERS)))
+    used = versions("transformers", "anomalib") if with_peers else versions("transformers")
     data = {"settings": settings, "versions": used, "means": _means(results)}
     return Report(data | asdict(results), _tables(results, steps))
 
