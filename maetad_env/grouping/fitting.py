@@ -14,7 +14,7 @@ from maetad_env.grouping.history import History
 from maetad_env.grouping.result import GameFit, split_rounds
 from maetad_env.grouping.rounds import Rounds
 from maetad_env.grouping.seeding import starting_profile
-from maetad_env.scenarios.scenario import MAX_POSITIONS
+from maetad_env.scenarios.from_arrays import MAX_POSITIONS
 from maetad_env.units import Units
 
 MIN_ROUNDS = 20
