@@ -7,42 +7,59 @@ from numpy.typing import ArrayLike
 
 from maetad_env import checks
 from maetad_env.arrays import read_only
-from maetad_env.game import Game
+from maetad_env.game import Game, ties
+
+LARGEST_PAYOFF = 1e100
+"""Sums of squares of larger payoffs could overflow."""
 
 
 class PayoffGame:
     """`payoffs[i, a_0, ..., a_N-1]` is what agent i gets. Actions stand in for aggregators."""
 
     def __init__(self, payoffs: ArrayLike) -> None:
-        array = checks.numeric_array("payoffs", payoffs)
-        actions = set(array.shape[1:])
-        if len(actions) != 1 or min(actions) < 2 or len(array) != array.ndim - 1:
+        shape = checks.numeric_array("payoffs", payoffs).shape
+        actions = set(shape[1:])
+        if len(actions) != 1 or min(actions) < 2 or shape[0] != len(shape) - 1:
             raise ValueError(
                 "payoffs must have shape [N, M, ..., M], with one axis of the same M >= 2 actions "
-                f"for each of the N agents, not {list(array.shape)}"
+                f"for each of the N agents, not {list(shape)}"
             )
-        self.payoffs = read_only(checks.finite("payoffs", array.astype(np.float64, order="C")))
-        self.n_agents: int = array.shape[0]
-        self.n_aggregators: int = array.shape[1]
+        # One array of them all would hide each agent's own number type.
+        given = [checks.numeric_array("payoffs", paid) for paid in payoffs]  # type: ignore[union-attr]
+        self.payoffs = read_only(
+            np.array([as_float64(f"payoffs[{i}]", paid) for i, paid in enumerate(given)])
+        )
+        self.precision = np.array([ties.precision(paid.dtype) for paid in given])
+        """[N]: the rounding error of each agent's payoffs, as a share of their size."""
+        self.n_agents: int = shape[0]
+        self.n_aggregators: int = shape[1]
 
     def __repr__(self) -> str:
         return f"PayoffGame({self.n_agents} agents, {self.n_aggregators} actions)"
 
     def utilities(self, profile: ArrayLike) -> np.ndarray:
         """Return what each agent is paid: [..., N] to [..., N]."""
-        profiles = checks.aggregators("profile", profile, self.n_aggregators)
-        checks.shaped("profile", profiles, *profiles.shape[:-1], self.n_agents)
-        return self.payoffs[(np.arange(self.n_agents), *np.moveaxis(profiles, -1, 0)[..., None])]
+        actions = np.moveaxis(self._profiles(profile), -1, 0)[..., None]
+        return self.payoffs[(np.arange(self.n_agents), *actions)]
 
     def welfare(self, profile: ArrayLike) -> np.ndarray:
         """Return the sum of the payoffs: [..., N] to [...]."""
         return self.utilities(profile).sum(-1)
 
     def deviations(self, profile: ArrayLike) -> np.ndarray:
-        """Return [N, M]: what agent i is paid if it alone takes action k."""
+        """Return what agent i is paid if it alone takes action k: [..., N] to [..., N, M]."""
         mover = np.eye(self.n_agents, dtype=bool)[:, None]
-        moved = np.where(mover, np.arange(self.n_aggregators)[:, None], one_profile(self, profile))
+        stay = self._profiles(profile)[..., None, None, :]
+        moved = np.where(mover, np.arange(self.n_aggregators)[:, None], stay)
         return self.payoffs[(np.arange(self.n_agents)[:, None], *np.moveaxis(moved, -1, 0))]
+
+    def errors(self, deviations: np.ndarray) -> np.ndarray:
+        """Return the rounding errors of [..., N, M] deviations."""
+        return self.precision[:, None] * np.abs(deviations)
+
+    def _profiles(self, profile: ArrayLike) -> np.ndarray:
+        profiles = checks.aggregators("profile", profile, self.n_aggregators)
+        return checks.shaped("profile", profiles, *profiles.shape[:-1], self.n_agents)
 
 
 AnyGame: TypeAlias = Game | PayoffGame
@@ -57,5 +74,29 @@ def as_game(game: GameLike) -> AnyGame:
     return PayoffGame(game)
 
 
+def as_float64(name: str, array: np.ndarray) -> np.ndarray:
+    """Return a copy that holds the same numbers, or say which one it cannot hold."""
+    copy = array.astype(np.float64)
+    unusable = ~(np.abs(copy) <= LARGEST_PAYOFF)
+    cause = f"it cannot be NaN, infinite or larger than {LARGEST_PAYOFF:g}"
+    if array.dtype.kind in "iu" and np.abs(copy).max() >= 2**53:
+        unusable = copy.astype(object) != array.astype(object)
+        cause = "float64 cannot hold this whole number exactly; subtract a common offset"
+    if unusable.any():
+        index = np.argwhere(unusable)[0].tolist()
+        raise ValueError(f"{name}{index} is {array[tuple(index)]}: {cause}")
+    return copy
+
+
 def one_profile(game: AnyGame, profile: ArrayLike) -> np.ndarray:
     return checks.aggregators("profile", profile, game.n_aggregators, game.n_agents)
+
+
+def deviations_and_errors(game: AnyGame, profile: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the [N, M] deviations at one profile, and their rounding errors."""
+    deviations = game.deviations(profile)
+    if isinstance(game, PayoffGame):
+        return deviations, game.errors(deviations)
+    own = None if game.utility == "own" else game.with_utility("own").utilities(profile)
+    sizes = ties.reading_sizes(game.data)
+    return deviations, ties.deviation_errors(deviations, profile, sizes, game.utility, own)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from maetad_env.game.utility import TOLERANCE
+TOLERANCE = 1e-5
 
 
 def gains(deviations: np.ndarray, profile: np.ndarray) -> np.ndarray:
