@@ -28,6 +28,30 @@ class Policy(ABC):
         """Return an aggregator for each agent of a parallel environment."""
 
 
+class BatchedPolicy(Policy):
+    """Chooses for B episodes at once. `act` plays one episode of a parallel environment with it."""
+
+    env: Any
+    _acting_in: object = None
+
+    def start(self, env: Any) -> None:
+        """Begin `env.num_envs` episodes. Override it to set up memory, and call this first."""
+        self.env = env
+
+    @abstractmethod
+    def choose(self, observations: np.ndarray) -> np.ndarray:
+        """[B, N, O] observations to [B, N] aggregators."""
+
+    def reset(self) -> None:
+        self._acting_in = None
+
+    def act(self, env: Any, observations: Observations) -> dict[str, int]:
+        if env is not self._acting_in:
+            self.start(PublicView.of(env))
+            self._acting_in = env
+        return by_agent(env, self.choose(stack(env, observations)[None])[0])
+
+
 class PublicView:
     """An environment's fixed facts, with no `game`, `profile` or `state` and no way to them."""
 
@@ -36,6 +60,8 @@ class PublicView:
         self.possible_agents: list[str] = list(env.possible_agents)
         self.agents = self.possible_agents.copy()
         self.num_agents = len(self.agents)
+        self.num_envs: int = getattr(env, "num_envs", 1)
+        self.n_aggregators = int(env.action_space(self.agents[0]).n)
         self.max_cycles: int = env.max_cycles
         self.observation_layout: dict[str, slice] = dict(env.observation_layout)
         self.observation_spaces: dict[str, Box] = dict(env.observation_spaces)
