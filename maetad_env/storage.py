@@ -1,13 +1,15 @@
-"""Atomic writes, and the folder format of saved scenarios and policies.
+"""Atomic writes, locks, and the folder format of saved scenarios and policies.
 
 A saved item is `<kind>.json` beside `<kind>-<checksum>.safetensors`. The arrays are written first,
 under their new name, so replacing the JSON file switches from the old item to the new in one step.
+Writers take turns. Readers take no lock, so they can load from a folder that they cannot write in.
 """
 
 import hashlib
 import json
 import os
 import re
+import shutil
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -22,20 +24,52 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 
 @contextmanager
-def atomic_path(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch path with the same suffix, which replaces `path` if the block succeeds."""
-    target = Path(path)
+def atomic_path(path: PathLike, mode_of: Path | None = None) -> Iterator[Path]:
+    """Yield a scratch path with the same suffix, which replaces `path` if the block succeeds.
+
+    A symbolic link is followed. The file keeps its permissions, or takes those of `mode_of`.
+    """
+    target = Path(os.path.realpath(path))
     if target.is_dir():
-        raise IsADirectoryError(f"{target} is a folder; name a file")
+        raise IsADirectoryError(f"{path} is a folder; name a file")
+    if os.path.lexists(target) and not target.is_file():
+        raise OSError(f"{path} is not a regular file")
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".partial-{uuid.uuid4().hex}{target.suffix}")
+    scratch = target.with_name(f".partial-{uuid.uuid4().hex}{Path(path).suffix}")
+    earlier = mode_of or target
     try:
+        scratch.touch(0o600 if earlier.exists() else 0o666)
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
+        with suppress(FileNotFoundError):
+            shutil.copymode(earlier, scratch)
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(folder: PathLike, name: str, wait: bool = True) -> Iterator[None]:
+    """Let one process or thread at a time hold the lock `name` of a folder, which is made.
+
+    Without `wait`, a lock that is taken raises `BlockingIOError`. A killed holder frees its lock.
+    """
+    from filelock import FileLock, Timeout
+
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    path = Path(folder, f".{name}.lock")
+    try:
+        lock = FileLock(path, blocking=wait).acquire()
+    except Timeout:
+        raise BlockingIOError(f"{folder} is in use by another {name}") from None
+    with lock:
+        try:
+            yield
+        finally:
+            # Safe while it is held: a waiter that gets a removed file's lock tries again.
+            with suppress(OSError):
+                path.unlink()
 
 
 def check_writable(folder: PathLike) -> None:
@@ -88,20 +122,26 @@ def save_folder(
     description: Mapping[str, Any],
     arrays: Mapping[str, np.ndarray],
 ) -> None:
-    folder = Path(folder)
+    """Replace the folder's item of this kind. Of two writers at once, the later one's stays."""
     payload = safetensors.numpy.save({name: np.asarray(a, order="C") for name, a in arrays.items()})
     manifest = json.loads(json.dumps({"format_version": version, **description}))
     checksum = _checksum(manifest, payload)
-    arrays_path = _arrays_path(folder, kind, checksum)
-    write_bytes(arrays_path, payload)
-    write_json(folder / f"{kind}.json", {**manifest, "checksum": checksum})
-    _remove_arrays(folder, kind, keep=arrays_path)
+    # If the JSON file is a link, the arrays belong beside its target.
+    manifest_path = Path(os.path.realpath(Path(folder, f"{kind}.json")))
+    home = manifest_path.parent
+    arrays_path = _arrays_path(home, kind, checksum)
+    with locked(home, kind):
+        with atomic_path(arrays_path, mode_of=manifest_path) as scratch:
+            scratch.write_bytes(payload)
+        write_json(manifest_path, {**manifest, "checksum": checksum})
+        _remove_arrays(home, kind, keep=arrays_path)
 
 
 def remove_saved(folder: Path, kind: str) -> None:
     """Remove a saved item, and nothing else that is in its folder."""
-    (folder / f"{kind}.json").unlink(missing_ok=True)
-    _remove_arrays(folder, kind, keep=None)
+    with locked(folder, kind):
+        (folder / f"{kind}.json").unlink(missing_ok=True)
+        _remove_arrays(folder, kind, keep=None)
 
 
 def _remove_arrays(folder: Path, kind: str, keep: Path | None) -> None:
@@ -131,9 +171,14 @@ def load_folder(
     if not re.fullmatch("[0-9a-f]{64}", checksum):
         raise ValueError(f"{manifest_path} is damaged: it has no checksum")
     arrays_path = _arrays_path(folder, kind, checksum)
-    if not arrays_path.is_file():
-        raise ValueError(f"{folder} is damaged: {arrays_path.name} is missing")
-    payload = arrays_path.read_bytes()
+    if not arrays_path.exists():
+        arrays_path = _arrays_path(manifest_path.resolve().parent, kind, checksum)
+    try:
+        payload = arrays_path.read_bytes()
+    except FileNotFoundError:
+        if read_json(manifest_path).get("checksum") != checksum or arrays_path.exists():
+            return load_folder(folder, kind, newest_version)  # A writer has just replaced it.
+        raise ValueError(f"{folder} is damaged: {arrays_path.name} is missing") from None
     try:
         arrays = safetensors.numpy.load(payload)
     except SafetensorError as error:

@@ -1,10 +1,12 @@
 """What `maetad detect` writes: a heat map for each image, and one CSV file.
 
-Each run draws into a new folder of maps. Replacing the CSV file, which names them, then switches
-from the last run to this one in one step.
+A run's maps and its CSV file get a folder that is named after their content, so no run replaces
+another's. The CSV file beside these folders is a copy of the latest run's.
 """
 
 import csv
+import hashlib
+import io
 import re
 import shutil
 import uuid
@@ -35,30 +37,32 @@ def write_findings(findings: Iterable[tuple[Path, Finding]], out: Path) -> list[
     if (out / CSV_NAME).exists():
         # Excel locks a file that it shows: fail now, not after the last image.
         (out / CSV_NAME).open("ab").close()
-    maps = out / f"maps-{uuid.uuid4().hex[:12]}"
-    maps.mkdir(parents=True)
-    rows = []
+    draft = out / f".partial-{uuid.uuid4().hex}"
+    draft.mkdir(parents=True)
+    rows, digest = [], hashlib.sha256()
     try:
         for number, (path, finding) in enumerate(findings, 1):
             # The number keeps apart images of the same name from different folders.
-            picture = maps / f"{number:05}-{path.stem[:_LONGEST_STEM]}.png"
+            picture = draft / f"{number:05}-{path.stem[:_LONGEST_STEM]}.png"
             heat_map(finding).save(picture, compress_level=1)
             product = None if finding.verdict == UNKNOWN else finding.product
-            values = finding.score, finding.threshold, finding.verdict
-            row = str(path), product, *values, picture.relative_to(out).as_posix()
-            rows.append(dict(zip(_COLUMNS, row, strict=True)))
-        with (
-            storage.atomic_path(out / CSV_NAME) as scratch,
-            # Without the byte-order mark, Excel garbles accents.
-            scratch.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
-        ):
-            csv.writer(file).writerows([_COLUMNS, *(map(_as_text, row.values()) for row in rows)])
-    except BaseException:
-        shutil.rmtree(maps)
-        raise
-    for earlier in filter(is_maps_folder, out.iterdir()):
-        if earlier != maps:
-            shutil.rmtree(earlier, ignore_errors=True)  # Windows keeps a picture that is open
+            row = str(path), product, finding.score, finding.threshold, finding.verdict
+            rows.append(dict(zip(_COLUMNS, (*row, picture.name), strict=True)))
+            digest.update(ascii(row).encode() + picture.read_bytes())
+        maps = out / f"maps-{digest.hexdigest()[:12]}"
+        rows = [row | {"heat_map": f"{maps.name}/{row['heat_map']}"} for row in rows]
+        maps.mkdir(exist_ok=True)
+        for picture in draft.iterdir():
+            picture.replace(maps / picture.name)
+    finally:
+        shutil.rmtree(draft)
+    text = io.StringIO()
+    csv.writer(text).writerows([_COLUMNS, *(map(_as_text, row.values()) for row in rows)])
+    for folder in (maps, out):
+        # Without the byte-order mark, Excel garbles accents.
+        storage.write_bytes(
+            folder / CSV_NAME, text.getvalue().encode("utf-8-sig", "backslashreplace")
+        )
     return rows
 
 
