@@ -3,23 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from types import ModuleType
 
 import numpy as np
 
 from maetad_env import checks
 from maetad_env.arrays import Array, namespace, read_only, to_device
-from maetad_env.detector import network, recall
+from maetad_env.detector import network
+from maetad_env.detector.architecture import Architecture, architecture_of
 from maetad_env.detector.settings import DetectorSettings
 
 # Numbers per activation: few enough to stay in a CPU's cache, or enough to fill a GPU.
 _CHUNK_NUMBERS = 2**16
 _TENSOR_CHUNK_NUMBERS = 2**26
-
-
-def architecture(settings: DetectorSettings) -> ModuleType:
-    """The module with these settings' weights, `visibility` and `forward`."""
-    return recall if settings.architecture == "recall" else network
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,16 +26,15 @@ class DetectorBank:
     @classmethod
     def from_weights(cls, settings: DetectorSettings, weights: network.Weights) -> "DetectorBank":
         count, _, n_positions, n_features = weights["head_bias"].shape
-        settings.check_size(n_positions, n_features)
-        checked, design = {}, architecture(settings)
-        for name, shape in design.weight_shapes(settings, n_positions, n_features).items():
+        checked, architecture = {}, architecture_of(settings)
+        architecture.check_size(n_positions, n_features)
+        for name, shape in architecture.weight_shapes(n_positions, n_features).items():
             weight = checks.shaped(f"weight {name}", weights[name], count, *shape)
             if not np.isfinite(weight).all():
                 raise ValueError(f"weight {name} is not finite; try a lower learning_rate")
             checked[name] = read_only(weight.astype(np.float32, copy=False))
-        if np.min(checked.get("typical_errors", 1)) <= 0:
-            raise ValueError("weight typical_errors must be positive")
-        return cls(settings, checked, design.visibility(settings, n_positions))
+        architecture.check_weights(checked)
+        return cls(settings, checked, architecture.visibility(n_positions))
 
     @classmethod
     def join(cls, banks: Sequence["DetectorBank"]) -> "DetectorBank":
@@ -52,6 +46,10 @@ class DetectorBank:
     def __len__(self) -> int:
         return len(self.weights["head_bias"])
 
+    @property
+    def architecture(self) -> Architecture:
+        return architecture_of(self.settings)
+
     @cached_property
     def sample_shape(self) -> tuple[int, int]:
         """(L, d)."""
@@ -62,9 +60,7 @@ class DetectorBank:
     def chunk_size(self) -> int:
         """How many passes to run at once."""
         n_positions, n_features = self.sample_shape
-        widest = max(n_features, self.settings.hidden, self.settings.heads * n_positions)
-        if self.settings.architecture == "recall":
-            widest = max(widest, self.settings.prototypes, self.settings.neighbours * n_features)
+        widest = self.architecture.widest(n_positions, n_features)
         numbers = _CHUNK_NUMBERS if namespace(self.visible) is np else _TENSOR_CHUNK_NUMBERS
         return max(1, numbers // (n_positions * widest))
 
@@ -87,8 +83,7 @@ class DetectorBank:
         """Run detector m on x[m]: float32 [M, P, L, d] and [M, P, L, 1] to [M, P, L, d]."""
         detectors, passes = x.shape[:2]
         if detectors * passes <= self.chunk_size:
-            forward = architecture(self.settings).forward
-            return forward(self.settings, self.weights, self.visible, x, observed)
+            return self.architecture.forward(self.weights, self.visible, x, observed)
         output = namespace(x).empty_like(x)
         group = max(1, self.chunk_size // passes)
         for first in range(0, detectors, group):

@@ -8,8 +8,9 @@ import torch
 
 from maetad_env.arrays import check_device, to_device, to_numpy
 from maetad_env.detector import network
-from maetad_env.detector.bank import DetectorBank, architecture
-from maetad_env.detector.objectives import Batch, objective_of
+from maetad_env.detector.architecture import architecture_of
+from maetad_env.detector.bank import DetectorBank
+from maetad_env.detector.objective import Batch
 from maetad_env.detector.settings import DetectorSettings
 from maetad_env.detector.training_set import TrainingSet
 
@@ -28,7 +29,8 @@ def train_detectors(
     device = check_device(device)
     rng = np.random.default_rng(seed)
     n_positions, n_features = sets[0].samples.shape[1:]
-    settings.check_size(n_positions, n_features)
+    architecture = architecture_of(settings)
+    architecture.check_size(n_positions, n_features)
     centres, spreads = zip(*(one.units() for one in sets), strict=True)
     standard = [
         ((one.samples - centre) / spread).astype(np.float32)
@@ -36,16 +38,15 @@ def train_detectors(
     ]
     sizes = np.array([[len(one.samples)] for one in sets])
     starts = sizes.cumsum(0) - sizes
-    design = architecture(settings)
     units = np.stack(centres)[:, None], np.reshape(spreads, (-1, 1, 1, 1))
-    initial = [design.initial_weights(settings, n_positions, n_features, rng) for _ in sets]
+    initial = [architecture.initial_weights(n_positions, n_features, rng) for _ in sets]
 
     with torch.inference_mode(False), torch.enable_grad():
-        objective = objective_of(settings, sets, *units, device)
+        objective = architecture.objective(sets, *units, device)
         samples = to_device(np.concatenate(standard), device)
         observed = to_device(np.concatenate([one.observed for one in sets]), device).float()
         labels = to_device(np.concatenate([one.labels for one in sets]), device).float()
-        visible = to_device(design.visibility(settings, n_positions), device)
+        visible = to_device(architecture.visibility(n_positions), device)
         weights = {
             name: to_device(np.stack([one[name] for one in initial]), device).requires_grad_()
             for name in initial[0]
@@ -63,7 +64,7 @@ def train_detectors(
             kept = rng.random(known.shape)[..., objective.masked_together] >= masked_share
             shown = known * to_device(kept, device)
             noisy = target
-            if settings.noise and settings.architecture != "plain":
+            if settings.noise and not settings.can_copy:
                 noisy = target + to_device(_noise(settings, target.shape, rng), device)
             batch = Batch(rows, noisy, shown, target, known, labels[rows])
             loss = objective.loss(objective.tied(weights), visible, batch)

@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 
 from maetad_env import checks
-from maetad_env.detector import MAETAD, DetectorBank, DetectorSettings
+from maetad_env.data_kind import join_cells
+from maetad_env.detector import DetectorBank
 from maetad_env.images import thresholds
 from maetad_env.images.backbone import Backbone
 from maetad_env.images.folders import Product, find_products
 from maetad_env.images.learning import Learner
-from maetad_env.images.maps import image_score
+from maetad_env.images.maps import image_score, patch_errors
 from maetad_env.images.photographs import Photographs, principal_projection
 from maetad_env.images.reading import read_image, read_mask
-from maetad_env.images.settings import IMAGE_DETECTOR, ImageSettings, Track
-from maetad_env.images.tiles import cut_tiles, join_tiles
+from maetad_env.images.settings import IMAGE_DETECTOR, ImageSettings, RecallSettings, Track
+from maetad_env.images.tiles import cut_tiles
 from maetad_env.storage import PathLike
 
 MIN_IMAGES = 10
@@ -58,13 +59,13 @@ def fit_folder(
     banks, limits, samples, pixels, labels, splits = [], [], [], [], [], []
     for label, (product, (train, held_out)) in enumerate(zip(products, tiles, strict=True)):
         banks.append(learner.learn(product.name, train))
-        errors = MAETAD.from_bank(banks[-1], 0).score(learner.samples(product.name, held_out))
+        errors = patch_errors(banks[-1], learner.samples(product.name, held_out))[0]
         limits.append(thresholds.threshold(np.array([image_score(e) for e in errors]), rate))
         parts = train, held_out[: len(held_out) // 3], held_out[len(held_out) // 3 :]
         for split, (part, most) in enumerate(zip(parts, _GAME_SAMPLES, strict=True)):
             kept = part[:most]
             samples.append(learner.samples(product.name, kept))
-            pixels.append(join_tiles(kept))
+            pixels.append(join_cells(kept))
             labels += [label] * len(kept)
             splits += [split] * len(kept)
 
@@ -85,7 +86,7 @@ def fit_folder(
     return FolderFit(names, stacked, np.array(labels), np.array(splits), bank, photographs)
 
 
-def _split_settings(settings: Mapping[str, Any]) -> tuple[ImageSettings, DetectorSettings]:
+def _split_settings(settings: Mapping[str, Any]) -> tuple[ImageSettings, RecallSettings]:
     image_names = asdict(ImageSettings()).keys()
     detector_names = [name for name in asdict(IMAGE_DETECTOR) if name not in ("tiles", "detail")]
     checks.known_keywords(settings, [*image_names, *detector_names])

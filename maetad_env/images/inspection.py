@@ -11,6 +11,7 @@ from PIL import Image
 
 from maetad_env import checks
 from maetad_env.arrays import dot, to_device, to_numpy
+from maetad_env.data_kind import DataKind
 from maetad_env.detector import DetectorBank
 from maetad_env.images.backbone import Backbone
 from maetad_env.images.maps import error_map, image_score
@@ -53,11 +54,13 @@ class Inspector:
         self,
         products: Sequence[str],
         bank: DetectorBank,
-        photographs: Photographs,
+        photographs: DataKind,
         device: str,
         backbone: PathLike | None,
         detail_backbone: PathLike | None,
     ) -> None:
+        if not isinstance(photographs, Photographs):
+            raise ValueError("this scenario was not made from images: use Scenario.from_folder")
         self.products = products
         self.thresholds = photographs.thresholds
         self._photographs = photographs

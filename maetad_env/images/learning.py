@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from maetad_env.detector import DetectorBank, DetectorSettings
+from maetad_env.detector import DetectorBank
 from maetad_env.detector.training import train_detectors
 from maetad_env.detector.training_set import TrainingSet
 from maetad_env.images.backbone import Backbone
-from maetad_env.images.settings import ImageSettings, Track, untracked
+from maetad_env.images.settings import ImageSettings, RecallSettings, Track, untracked
 from maetad_env.images.synthetic import spoil
 from maetad_env.images.tiles import patch_shares, to_positions
 from maetad_env.storage import PathLike
@@ -18,7 +18,7 @@ from maetad_env.storage import PathLike
 class Learner:
     backbone: Backbone
     images: ImageSettings
-    detector: DetectorSettings
+    detector: RecallSettings
     seed: int
     cache: PathLike | None
     track: Track = untracked

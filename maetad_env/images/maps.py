@@ -6,6 +6,8 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from maetad_env.detector import DetectorBank
+
 _WORST_SHARE = 0.008
 _DEEPEST_PIT = 0.3
 _MOST_OVERSHOOT = 0.4  # the log of how far a map may pass the largest error
@@ -14,6 +16,18 @@ _TINY = 1e-6
 _CELLS = 4  # to a patch's side, in the guided filter
 _REACH = 1.0  # in cells
 _FAINT_CONTRAST = 0.003  # a variance of brightness, which runs from 0 to 1
+
+
+def patch_errors(
+    bank: DetectorBank, samples: np.ndarray, seen: np.ndarray | None = None
+) -> np.ndarray:
+    """[M, n, L]: each detector's squared errors on [n, L, d] samples; NaN where not `seen`."""
+    seen = np.ones(samples.shape[:2], bool) if seen is None else seen
+    x, shown = (
+        np.broadcast_to(array.astype(np.float32), (len(bank), *array.shape))
+        for array in (samples, seen[..., None])
+    )
+    return np.where(seen, np.square(bank(x, shown) - x).sum(-1), np.nan)
 
 
 def error_map(errors: np.ndarray, image: Image.Image, observed: np.ndarray | None) -> np.ndarray:

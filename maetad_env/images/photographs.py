@@ -1,23 +1,30 @@
-"""What a scenario keeps if its samples were made from images."""
+"""The kind of data whose samples were made from images, and what a scenario keeps of them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from math import inf, isqrt
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from maetad_env import checks
-from maetad_env.arrays import Array, at_least_, at_most_, cast, read_only, to_device
-from maetad_env.detector import recall
+from maetad_env.arrays import Array, cast, read_only, to_device
+from maetad_env.data_kind import DataKind, PieceView, join_cells
+from maetad_env.images import recall
 from maetad_env.images.settings import GRID, TILES
 from maetad_env.images.thresholds import Threshold
 
 _SUMMARY_SIZE = 16
+_MOSAIC_SAMPLES = 2  # of each product
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Photographs:
+class Photographs(DataKind):
+    """Whole tiles are dealt, agents observe a summary of each, and stored pixels are drawn."""
+
+    name = "photographs"
+    part_name = "tiles"
+
     backbone: str
     detail_backbone: str | None
     fingerprint: str
@@ -50,18 +57,40 @@ class Photographs:
     def tile_of_position(self) -> np.ndarray:
         return recall.tile_of_position(GRID, (self.resolution // self.patch) ** 2)
 
-    def check_against(self, samples: np.ndarray, n_products: int) -> None:
+    def parts(self, n_positions: int) -> np.ndarray:
+        return recall.tile_of_position(GRID, n_positions)
+
+    def view(self, samples: np.ndarray) -> "TileSummary":
+        shape = TILES, self.projection.shape[1]
+        return TileSummary(shape, (-1, 1), _tile_means(samples.shape[1]), self.projection)
+
+    def pictures(
+        self,
+        samples: np.ndarray,
+        labels: np.ndarray,
+        values: np.ndarray,
+        sample_ids: np.ndarray | None = None,
+    ) -> np.ndarray:
+        side = isqrt(values.shape[1])
+        if sample_ids is None:
+            rows, positions = _most_alike(samples, labels, values)
+        else:
+            rows, positions = sample_ids[:, None], np.arange(side**2)
+        stored = self.pixels.reshape(-1, side, self.patch, side, self.patch, 3)
+        cells = stored[rows, positions // side, :, positions % side]
+        return join_cells(cells * values.any(-1)[..., None, None, None])
+
+    def check_against(self, samples: np.ndarray, n_problems: int) -> None:
         count, n_positions, n_features = samples.shape
         side = isqrt(n_positions) * self.patch
-        recall.tile_of_position(GRID, n_positions)
+        self.parts(n_positions)
         checks.stored("pixels", self.pixels, "uint8", count, side, side, 3)
         checks.stored("projection", self.projection, "float32", n_features, "k")
-        if len(self.thresholds) != n_products:
-            raise ValueError(f"{len(self.thresholds)} thresholds for {n_products} products")
+        if len(self.thresholds) != n_problems:
+            raise ValueError(f"{len(self.thresholds)} thresholds for {n_problems} products")
 
     def summary(self, device: str | None) -> "TileSummary":
-        means = _tile_means(self.tile_of_position)
-        return TileSummary(to_device(means, device), to_device(self.projection, device))
+        return self.view(self.tile_of_position[None]).to(lambda array: to_device(array, device))
 
     def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         description = {name: getattr(self, name) for name in _DESCRIBED}
@@ -69,9 +98,7 @@ class Photographs:
         return description, {"pixels": self.pixels, "projection": self.projection}
 
     @classmethod
-    def from_saved(
-        cls, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
-    ) -> "Photographs":
+    def from_saved(cls, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
         return cls(
             **{name: description[name] for name in _DESCRIBED},
             thresholds=tuple(Threshold(**threshold) for threshold in description["thresholds"]),
@@ -84,31 +111,42 @@ _DESCRIBED = ("backbone", "detail_backbone", "fingerprint", "blocks", "canvas", 
 
 
 @dataclass(frozen=True, eq=False)
-class TileSummary:
-    """Shortens agents' pieces to a few numbers for each tile."""
+class TileSummary(PieceView):
+    """A few numbers for each tile: a photograph's features would fill 100,000."""
 
     means: Array
     """[TILES, L]."""
     projection: Array
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        return TILES, self.projection.shape[1]
+    def to(self, convert: Callable[[np.ndarray], Array]) -> Self:
+        return replace(self, means=convert(self.means), projection=convert(self.projection))
 
     def __call__(self, data: Array, positions: Array) -> tuple[Array, Array]:
         """[..., L, d] and [..., L] to [..., TILES, k] and the share held of each tile."""
         # Features are no longer than 1, so only a synthetic defect is ever clipped.
-        summary = at_most_(at_least_(self.means @ data @ self.projection, -1), 1)
-        return summary, at_most_(cast(positions, "float32") @ self.means.T, 1)
+        summary = (self.means @ data @ self.projection).clip(*self.bounds)
+        return summary, (cast(positions, "float32") @ self.means.T).clip(max=1)
 
 
 def principal_projection(samples: np.ndarray) -> np.ndarray:
     """The directions that hold most of the tiles' mean features, in [n, L, d] samples."""
-    means = _tile_means(recall.tile_of_position(GRID, samples.shape[1])) @ samples
+    means = _tile_means(samples.shape[1]) @ samples
     rows = means.reshape(-1, samples.shape[-1]).astype(np.float64)
     return np.linalg.eigh(rows.T @ rows).eigenvectors[:, ::-1][:, :_SUMMARY_SIZE].astype(np.float32)
 
 
-def _tile_means(tile_of_position: np.ndarray) -> np.ndarray:
-    members = np.arange(TILES)[:, None] == tile_of_position
+def _tile_means(n_positions: int) -> np.ndarray:
+    members = np.arange(TILES)[:, None] == recall.tile_of_position(GRID, n_positions)
     return (members / members.sum(1, keepdims=True)).astype(np.float32)
+
+
+def _most_alike(
+    samples: np.ndarray, labels: np.ndarray, values: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Features have no inverse: the [n, L] samples and positions of the nearest stored patches."""
+    rank = np.arange(len(labels)) - np.searchsorted(labels, labels)
+    rows = np.flatnonzero(rank < _MOSAIC_SAMPLES)
+    known = samples[rows].reshape(-1, values.shape[-1])
+    lengths = np.square(known).sum(-1)
+    nearest = np.stack([(lengths - 2 * sample @ known.T).argmin(-1) for sample in values])
+    return rows[nearest // values.shape[1]], nearest % values.shape[1]

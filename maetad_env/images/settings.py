@@ -17,9 +17,38 @@ DEFAULT_CACHE = "~/.cache/maetad_env"
 Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
 """Shows progress: takes items, what is done with them and their number, and yields the items."""
 
-IMAGE_DETECTOR = DetectorSettings(
-    architecture="recall",
-    tiles=GRID,
+
+@dataclass(frozen=True)
+class RecallSettings(DetectorSettings):
+    """The settings of the `recall` architecture, which photographs get."""
+
+    NAMES = ("recall",)
+
+    architecture: str = "recall"
+    tiles: int = GRID
+    """Positions fill a square of this many tiles a side. Training masks whole tiles."""
+    prototypes: int = 6144
+    """How many normal positions are remembered."""
+    neighbours: int = 12
+    """How many prototypes are blended."""
+    detail: int = 0
+    """This many of the last features are a second view, which is blended on its own."""
+    context_error: str = "added"
+    """Being out of place is `added` to a patch's error, or `multiplied` into it."""
+    gate_strength: float = 0.15
+    """The share of the gate's effect that is kept: real defects differ from training's."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.choice("context_error", self.context_error, ("added", "multiplied"))
+        for name, low in {"tiles": 1, "prototypes": 1, "neighbours": 1, "detail": 0}.items():
+            object.__setattr__(self, name, checks.whole_number(name, getattr(self, name), low))
+        checks.whole_number("neighbours", self.neighbours, 1, self.prototypes)
+        strength = checks.number("gate_strength", self.gate_strength)
+        object.__setattr__(self, "gate_strength", strength)
+
+
+IMAGE_DETECTOR = RecallSettings(
     width=32,
     heads=2,
     hidden=128,
@@ -30,7 +59,7 @@ IMAGE_DETECTOR = DetectorSettings(
     max_masked=0.95,
     noise=0.0,
     neighbours=16,
-    trust=0.2,
+    gate_strength=0.2,
 )
 
 

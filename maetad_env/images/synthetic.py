@@ -4,7 +4,8 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from maetad_env.images.tiles import join_tiles, split_tiles
+from maetad_env.data_kind import join_cells
+from maetad_env.images.tiles import split_tiles
 
 _SCRATCH_SHARE = 0.35
 _DEFECTS = 5  # an image
@@ -19,7 +20,7 @@ def spoil(tiles: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.n
 
     Returns the new tiles, and [TILES, t, t] masks of the damage.
     """
-    picture, side = join_tiles(tiles[None])[0].astype(np.float32), tiles.shape[1]
+    picture, side = join_cells(tiles[None])[0].astype(np.float32), tiles.shape[1]
     mask = np.zeros(picture.shape[:2], bool)
     detail = np.hypot(*np.gradient(picture.mean(-1))).astype(float) + 0.3
     odds = ndimage.uniform_filter(detail, 7).ravel()

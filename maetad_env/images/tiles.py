@@ -5,6 +5,7 @@ from itertools import pairwise, product
 import numpy as np
 from PIL import Image
 
+from maetad_env.data_kind import join_cells
 from maetad_env.images.settings import GRID
 
 
@@ -30,13 +31,6 @@ def cut_tiles(image: Image.Image, resolution: int) -> np.ndarray:
     )
 
 
-def join_tiles(tiles: np.ndarray) -> np.ndarray:
-    """[n, TILES, t, t, ...] to [n, GRID * t, GRID * t, ...]."""
-    count, _, side, _, *rest = tiles.shape
-    rows = tiles.reshape(count, GRID, GRID, side, side, *rest).swapaxes(2, 3)
-    return rows.reshape(count, GRID * side, GRID * side, *rest)
-
-
 def split_tiles(picture: np.ndarray) -> np.ndarray:
     """[GRID * t, GRID * t, ...] to [TILES, t, t, ...]."""
     side, rest = len(picture) // GRID, picture.shape[2:]
@@ -47,7 +41,7 @@ def split_tiles(picture: np.ndarray) -> np.ndarray:
 
 def to_positions(tiles: np.ndarray) -> np.ndarray:
     """Values at each tile's patches, [n, TILES, p, p, ...], in a sample's order: [n, L, ...]."""
-    return join_tiles(tiles).reshape(len(tiles), -1, *tiles.shape[4:])
+    return join_cells(tiles).reshape(len(tiles), -1, *tiles.shape[4:])
 
 
 def patch_shares(masks: np.ndarray, patch: int) -> np.ndarray:

@@ -11,10 +11,13 @@ from numpy.typing import ArrayLike
 
 from maetad_env import checks, storage
 from maetad_env.arrays import read_only
-from maetad_env.detector import MAETAD, DetectorBank, DetectorSettings
+from maetad_env.data_kind import DataKind
+from maetad_env.detector import MAETAD, DetectorBank
+from maetad_env.detector.architecture import detector_settings
 from maetad_env.images.photographs import Photographs
 from maetad_env.images.settings import DEFAULT_CACHE, Track, untracked
 from maetad_env.scenarios.from_arrays import SPLITS, fit_arrays
+from maetad_env.scenarios.migrations import FORMAT_VERSION, migrate
 from maetad_env.scenarios.rules import Rules
 from maetad_env.units import Units
 
@@ -22,7 +25,7 @@ if TYPE_CHECKING:
     from maetad_env.images.inspection import Inspector
     from maetad_env.images.reading import ImageSource
 
-FORMAT_VERSION = 2
+_KINDS = {kind.name: kind for kind in (DataKind, Photographs)}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,8 +42,8 @@ class Scenario:
     units: Units
     bank: DetectorBank
     rules: Rules = field(default_factory=Rules)
-    photographs: Photographs | None = None
-    """Present if the samples were made from images."""
+    kind: DataKind = field(default_factory=DataKind)
+    """How the samples are dealt, observed and drawn."""
     origin: dict[str, Any] = field(default_factory=dict)
     """The seed and the versions that it was fitted with."""
 
@@ -54,8 +57,7 @@ class Scenario:
             object.__setattr__(self, name, indices)
         if len(self.bank) != len(self.problems):
             raise ValueError(f"{len(self.bank)} detectors for {len(self.problems)} problems")
-        if self.photographs is not None:
-            self.photographs.check_against(self.samples, len(self.problems))
+        self.kind.check_against(self.samples, len(self.problems))
         for name in ("samples", "labels", "splits"):
             object.__setattr__(self, name, read_only(getattr(self, name)))
 
@@ -100,7 +102,7 @@ class Scenario:
 
         `false_alarm_rate` defaults to 5%, or the least that a product's images support. Features
         are kept in `cache`, unless it is None. Further keywords are the fields of `ImageSettings`
-        and `DetectorSettings`.
+        and `RecallSettings`.
         """
         from maetad_env.images.fitting import fit_folder
 
@@ -108,7 +110,7 @@ class Scenario:
         name = Path(root).resolve().name if name is None else str(name)
         units = Units(np.zeros(fit.samples.shape[-1]), np.ones(fit.samples.shape[-1]))
         parts = fit.products, fit.samples, fit.labels, fit.splits, units, fit.bank
-        return cls(name, *parts, photographs=fit.photographs, origin=origin_of(seed))
+        return cls(name, *parts, kind=fit.photographs, origin=origin_of(seed))
 
     def inspector(
         self,
@@ -119,11 +121,11 @@ class Scenario:
         """Load the backbones, to judge new images. Say where they are, if they have moved."""
         from maetad_env.images.inspection import Inspector
 
-        if self.photographs is None:
-            raise ValueError(f"{self.name!r} was not made from images: use Scenario.from_folder")
-        return Inspector(
-            self.problems, self.bank, self.photographs, device, backbone, detail_backbone
-        )
+        return Inspector(self.problems, self.bank, self.kind, device, backbone, detail_backbone)
+
+    @property
+    def photographs(self) -> Photographs | None:
+        return self.kind if isinstance(self.kind, Photographs) else None
 
     def anomaly_maps(
         self,
@@ -154,11 +156,13 @@ class Scenario:
 
     def save(self, path: storage.PathLike) -> None:
         """Write the scenario to the folder `path`, replacing any scenario there atomically."""
-        description: dict[str, Any] = {
+        kind, kind_arrays = self.kind.to_saved()
+        description = {
             "name": self.name,
             "problems": self.problems,
             "detector": asdict(self.bank.settings),
             "rules": asdict(self.rules),
+            "kind": {"name": self.kind.name, **kind},
             "origin": self.origin,
         }
         arrays = {
@@ -168,20 +172,18 @@ class Scenario:
             "offset": self.units.offset,
             "scale": self.units.scale,
             **{f"detector.{name}": weight for name, weight in self.bank.weights.items()},
+            **{f"kind.{name}": array for name, array in kind_arrays.items()},
         }
-        if self.photographs is not None:
-            description["photographs"], stored = self.photographs.to_saved()
-            arrays |= stored
         storage.save_folder(path, "scenario", FORMAT_VERSION, description, arrays)
 
     @classmethod
     def load(cls, path: storage.PathLike) -> "Scenario":
+        """Read the folder that `save` wrote, in this release or an earlier one."""
         description, arrays = storage.load_folder(path, "scenario", FORMAT_VERSION)
-        weights = {name.removeprefix("detector."): array for name, array in arrays.items()}
         with storage.reading(path):
-            if description["format_version"] == 1:
-                _upgrade_format_1(description)
-            photographs = description.get("photographs")
+            migrate(description, arrays)
+            settings = detector_settings(description["detector"])
+            kind = _KINDS[description["kind"]["name"]]
             return cls(
                 description["name"],
                 tuple(description["problems"]),
@@ -189,19 +191,15 @@ class Scenario:
                 arrays["labels"],
                 arrays["splits"],
                 Units(arrays["offset"], arrays["scale"]),
-                DetectorBank.from_weights(DetectorSettings(**description["detector"]), weights),
+                DetectorBank.from_weights(settings, _named("detector.", arrays)),
                 Rules(**description["rules"]),
-                None if photographs is None else Photographs.from_saved(photographs, arrays),
-                description.get("origin", {}),
+                kind.from_saved(description["kind"], _named("kind.", arrays)),
+                description["origin"],
             )
 
 
-def _upgrade_format_1(description: dict[str, Any]) -> None:
-    """State what format 1 took for granted, so that its detectors give what they always gave."""
-    if description["detector"]["architecture"] == "recall":
-        description["detector"]["misfit"] = "multiplied"
-    if "photographs" in description:
-        description["photographs"] |= {"detail_backbone": None, "canvas": 1}
+def _named(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
 
 
 def origin_of(seed: int) -> dict[str, Any]:

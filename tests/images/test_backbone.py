@@ -10,10 +10,11 @@ from scipy import ndimage
 from torch.nn import functional
 
 from image_support import BACKBONE, RESNET, picture
+from maetad_env.data_kind import join_cells
 from maetad_env.images.backbone import Backbone, normalised
 from maetad_env.images.detail import DetailNetwork
 from maetad_env.images.synthetic import spoil
-from maetad_env.images.tiles import join_tiles, split_tiles
+from maetad_env.images.tiles import split_tiles
 
 transformers = pytest.importorskip("transformers")
 TILES = np.random.default_rng(0).integers(256, size=(5, 28, 28, 3), dtype=np.uint8)
@@ -69,8 +70,8 @@ def test_made_up_defects_are_marked_where_the_pixels_changed(seed):
     good = split_tiles(picture("red", seed).repeat(2, 0).repeat(2, 1))
     spoiled, masks = spoil(good, np.random.default_rng(seed))
     change, mask = (
-        join_tiles(np.abs(spoiled - good.astype(int)).mean(-1)[None])[0],
-        join_tiles(masks[None])[0],
+        join_cells(np.abs(spoiled - good.astype(int)).mean(-1)[None])[0],
+        join_cells(masks[None])[0],
     )
     assert mask[change > 60].all() or mask[change > 60].mean() > 0.95
     assert ndimage.maximum_filter(change > 0, 7)[mask].mean() > 0.95

@@ -32,11 +32,11 @@ from image_support import (
 )
 from maetad_baselines.cli import main
 from maetad_env import Scenario
-from maetad_env.envs.rendering.pictures import pictures
 from maetad_env.images import learning, thresholds
 from maetad_env.images.backbone import Backbone
 from maetad_env.images.folders import find_products
 from maetad_env.images.maps import error_map
+from support import FIXTURES
 
 pytest.importorskip("transformers")
 
@@ -213,7 +213,7 @@ def test_formats_copies_and_the_cache_do_not_change_a_fit(tmp_path, monkeypatch)
     second = quick_fit(tmp_path / "mixed", steps=2, cache=tmp_path / "cache")
     assert len(embedded) == 1
     assert first.bank.same_as(second.bank)
-    assert first.photographs.thresholds == second.photographs.thresholds
+    assert first.kind.thresholds == second.kind.thresholds
     assert len(np.unique(first.samples, axis=0)) == len(first)
 
 
@@ -273,15 +273,20 @@ def test_pictures_show_the_photographs(scenario):
     ids = np.array([0, len(scenario) - 1])
     pieces = scenario.samples[ids].copy()
     pieces[:, 32:] = 0
-    drawn = pictures(scenario, pieces, ids)
+    drawn = scenario.kind.pictures(scenario.samples, scenario.labels, pieces, ids)
     assert any(np.array_equal(drawn[0, :28], picture("blue", n)[:28]) for n in range(15))
     assert not drawn[:, 28:].any()
-    assert np.abs(pictures(scenario, pieces) - drawn.astype(int)).mean() < 8
+    assert (
+        np.abs(
+            scenario.kind.pictures(scenario.samples, scenario.labels, pieces) - drawn.astype(int)
+        ).mean()
+        < 8
+    )
 
 
 @pytest.mark.parametrize(("version", "detail"), [(1, None), (2, RESNET)])
 def test_a_scenario_of_each_format_still_scores_inspects_and_plays(version, detail, tmp_path):
-    folder = Path(__file__).parent / "fixtures" / f"photographs-{version}"
+    folder = FIXTURES / f"photographs-{version}"
     Scenario.load(folder).save(tmp_path)
     for scenario in map(Scenario.load, (folder, tmp_path)):
         inspector = scenario.inspector(backbone=BACKBONE, detail_backbone=detail)

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from maetad_env import MAETAD
-from maetad_env.detector import recall
-from maetad_env.detector.memory import farthest_points
 from maetad_env.detector.training import train_detectors
 from maetad_env.detector.training_set import TrainingSet
+from maetad_env.images import recall
+from maetad_env.images.memory import farthest_points
 
 SETTINGS = {"architecture": "recall", "tiles": 2, "prototypes": 200, "neighbours": 4, "noise": 0}
 TILE = recall.tile_of_position(2, 16)
@@ -85,24 +85,24 @@ def test_a_collision_is_reconstructed_from_the_other_tiles(detector):
 def test_recall_equals_ridge_regression_on_the_nearest_prototypes(bank):
     memory = {name: weight[0] for name, weight in bank.weights.items()}
     patches = samples(1, 2)[0] + 0.1
-    remainders = recall.remainders(bank.settings, memory, patches)
-    for patch, remainder in zip(patches, remainders, strict=True):
+    residuals = recall.residuals(bank.settings, memory, patches)
+    for patch, residual in zip(patches, residuals, strict=True):
         gaps = (patch - memory["prototypes"]).astype(float)
         gaps = gaps[np.linalg.norm(gaps @ memory["to_key"], axis=1).argsort()[:4]]
         ridge = np.sqrt(0.1 * np.square(gaps).sum(1).min()) * np.eye(4)
         # The last row makes the shares sum to 1.
         system = np.vstack([gaps.T, ridge, np.full(4, 1e5)])
         shares = np.linalg.lstsq(system, np.r_[np.zeros(36), 1e5])[0]
-        np.testing.assert_allclose(remainder, shares @ gaps, atol=2e-3)
+        np.testing.assert_allclose(residual, shares @ gaps, atol=2e-3)
 
 
 def test_a_patch_must_look_wrong_in_both_views_to_get_their_full_error():
-    detector = MAETAD(**SETTINGS, detail=16, trust=0, steps=100).fit(samples(80, 1))
+    detector = MAETAD(**SETTINGS, detail=16, gate_strength=0, steps=100).fit(samples(80, 1))
     noise = np.random.default_rng(3).normal(0, 0.3, (20, 32))
 
-    def error(spoiled):
+    def error(noisy):
         x = samples(20, 2)
-        x[:, 5, spoiled] += noise[:, spoiled]
+        x[:, 5, noisy] += noise[:, noisy]
         return detector.score(x)[:, 5].mean()
 
     for one_view in (slice(16), slice(16, 32)):

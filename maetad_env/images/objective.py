@@ -1,7 +1,6 @@
-"""What each architecture minimises in one step of training."""
+"""What the `recall` architecture minimises in one step of training."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,67 +8,30 @@ from torch import Tensor
 from torch.nn import functional
 
 from maetad_env.arrays import to_device
-from maetad_env.detector import network, recall
+from maetad_env.detector import network
 from maetad_env.detector.bank import DetectorBank
-from maetad_env.detector.loss import hypersphere_loss
-from maetad_env.detector.memory import memorise
 from maetad_env.detector.network import Weights
-from maetad_env.detector.settings import DetectorSettings
+from maetad_env.detector.objective import Batch, Objective
 from maetad_env.detector.training_set import TrainingSet
+from maetad_env.images import recall
+from maetad_env.images.memory import memorise
+from maetad_env.images.settings import RecallSettings
 
-# The units in which Eq. (1) sees a recall: at half doubt, a normal position has this error.
+# The units in which Eq. (1) sees a recall: with the gate half open, a normal position's error.
 _TYPICAL_ERROR = 0.05
 _FEATURE_GAIN = 0.15
 _WITHIN_CONTEXT = 0.95
 _MOST_SAMPLES = 400
 
 
-class Batch(NamedTuple):
-    """P samples for each of M detectors. Masks and labels are [M, P, L]."""
-
-    rows: Tensor
-    """[M, P]: the samples' places among those of all the sets."""
-    inputs: Tensor
-    shown: Tensor
-    targets: Tensor
-    known: Tensor
-    labels: Tensor
-
-    def loss(self, errors: Tensor, counted: Tensor, emphasis: Tensor | float = 1) -> Tensor:
-        terms = hypersphere_loss(errors, self.labels, emphasis)
-        return (terms * counted).sum() / self.rows.shape[1]
-
-
-class Objective:
-    """Eq. (1) on the reconstruction, with each position masked on its own."""
-
-    def __init__(self, settings: DetectorSettings, n_positions: int) -> None:
-        self.settings = settings
-        self.masked_together = np.arange(n_positions)
-        """[L]: equal for positions that are hidden as one."""
-        self.fixed_weights: dict[str, np.ndarray] = {}
-        """Those that need no gradient."""
-
-    def tied(self, parameters: Weights) -> Weights:
-        """The weights that the learned parameters stand for."""
-        return parameters
-
-    def loss(self, weights: Weights, visible: Tensor, batch: Batch) -> Tensor:
-        shown = batch.shown[..., None]
-        output = network.forward(self.settings, weights, visible, batch.inputs, shown)
-        return batch.loss((output - batch.targets).square().sum(-1), batch.known)
-
-    def completed(self, bank: DetectorBank) -> DetectorBank:
-        """The trained detectors, with whatever can be measured only once they are trained."""
-        return bank
-
-
 class RecallObjective(Objective):
-    """Eq. (1) on the context's prediction and on the doubted recall, with whole tiles masked."""
+    """Eq. (1) on the context's prediction and on the gated recall, with whole tiles masked."""
+
+    settings: RecallSettings
 
     def __init__(
         self,
-        settings: DetectorSettings,
+        settings: RecallSettings,
         sets: Sequence[TrainingSet],
         centres: np.ndarray,
         spreads: np.ndarray,
@@ -99,14 +61,14 @@ class RecallObjective(Objective):
         self._offsets = to_device(offsets.astype(np.float32), device)
 
     def tied(self, parameters: Weights) -> Weights:
-        """Doubt sees a patch's features only faintly, and not its place or the context's error.
+        """The gate sees a patch's features only faintly, and not its place or the context's error.
 
         Given more, it learns what sets made-up defects apart, which real ones do not share.
         """
-        embed = _FEATURE_GAIN * parameters["doubt.embed"]
-        bias = parameters["doubt.embed_bias"][:, :, :1] + network.linear(self._offsets, embed)
-        tied = {**parameters, "doubt.embed": embed, "doubt.embed_bias": bias}
-        for name in ("doubt.errors", "doubt.expand"):
+        embed = _FEATURE_GAIN * parameters["gate.embed"]
+        bias = parameters["gate.embed_bias"][:, :, :1] + network.linear(self._offsets, embed)
+        tied = {**parameters, "gate.embed": embed, "gate.embed_bias": bias}
+        for name in ("gate.errors", "gate.expand"):
             others = parameters[name].shape[1] - self._gains.shape[1]
             tied[name] = parameters[name] * functional.pad(self._gains, (0, 0, 0, others), value=1)
         return tied
@@ -117,13 +79,13 @@ class RecallObjective(Objective):
         missed = (output - batch.targets).square().sum(-1)
         recalled = self._recall_errors[batch.rows]
         errors = functional.pad(recalled, (0, 1))
-        doubts = recall.doubt(weights, visible, batch.inputs, shown, errors)
-        doubted = recall.agreed(recalled) * torch.exp(recall.FULL_DOUBT * (doubts - 0.5))
+        opening = recall.gate(weights, visible, batch.inputs, shown, errors)
+        gated = recall.agreed(recalled) * torch.exp(recall.OPEN_GATE * (opening - 0.5))
         # Large defects have most of the anomalous positions, so those of small ones count more.
         extent = recall.around(visible, batch.labels[..., None], batch.known[..., None])[..., -1]
         emphasis = (4 * extent + 0.5 * batch.labels + 0.1) ** -0.7
-        doubt_loss = batch.loss(_TYPICAL_ERROR * doubted[..., 0], batch.shown, emphasis)
-        return batch.loss(missed, batch.known) + doubt_loss
+        gate_loss = batch.loss(_TYPICAL_ERROR * gated[..., 0], batch.shown, emphasis)
+        return batch.loss(missed, batch.known) + gate_loss
 
     def completed(self, bank: DetectorBank) -> DetectorBank:
         """Set the limit of the context's error, so that few normal samples pass it anywhere."""
@@ -144,16 +106,3 @@ class RecallObjective(Objective):
             gaps = recall.context(self.settings, bank.weights, bank.visible, x, seen) - x
             worst.append(np.square(gaps[0, 0]).sum(-1).max(where=usable[row] & shown, initial=0))
         return worst
-
-
-def objective_of(
-    settings: DetectorSettings,
-    sets: Sequence[TrainingSet],
-    centres: np.ndarray,
-    spreads: np.ndarray,
-    device: str,
-) -> Objective:
-    """`centres` [M, 1, L, d] and `spreads` [M, 1, 1, 1] are the units of the batches."""
-    if settings.architecture == "recall":
-        return RecallObjective(settings, sets, centres, spreads, device)
-    return Objective(settings, sets[0].samples.shape[1])

@@ -1,0 +1,93 @@
+"""What depends on the kind of a scenario's data: how it is dealt, observed, drawn and saved.
+
+`DataKind` itself is the kind of plain arrays. Other kinds subclass it, so that the sampler, the
+observation and the renderer never ask which one they have.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from math import isqrt
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from maetad_env.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class PieceView:
+    """What an agent observes of its piece. This one shows all of it."""
+
+    shape: tuple[int, int]
+    """The positions and features of what is observed."""
+    bounds: tuple[float, float]
+    """The lowest and the highest reading."""
+
+    def to(self, convert: Callable[[np.ndarray], Array]) -> Self:
+        """Return the view with `convert` applied to its arrays, to move them to a back end."""
+        return self
+
+    def __call__(self, data: Array, positions: Array) -> tuple[Array, Array]:
+        """Map [..., L, d] data and the [..., L] positions that are held to what is observed."""
+        return data, positions
+
+
+class DataKind:
+    """Plain arrays: each position is dealt on its own, observed whole, and drawn in grey."""
+
+    name: ClassVar[str] = "arrays"
+    """Names the kind in a saved scenario."""
+    part_name: ClassVar[str] = "positions"
+    """What messages call the parts that are dealt."""
+
+    def parts(self, n_positions: int) -> np.ndarray:
+        """Return [L] part numbers from 0 up, equal for positions that are dealt together."""
+        return np.arange(n_positions)
+
+    def view(self, samples: np.ndarray) -> PieceView:
+        """Return what agents observe of pieces of these [n, L, d] samples."""
+        # Zero stands outside an agent's positions, and defects lie between 0 and 1.
+        bounds = min(float(samples.min()), 0), max(float(samples.max()), 1)
+        return PieceView((samples.shape[1], samples.shape[2]), bounds)
+
+    def pictures(
+        self,
+        samples: np.ndarray,
+        labels: np.ndarray,
+        values: np.ndarray,
+        sample_ids: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Draw [n, L, d] values as uint8 [n, H, W, 3], each position a cell of `near_square(L)`.
+
+        `samples` and `labels` are the scenario's. `sample_ids` [n] is given where the values are
+        pieces of those samples.
+        """
+        grey = (255 * values.clip(0, 1)).astype(np.uint8)
+        cells = grey.reshape(len(values), -1, *near_square(values.shape[2]), 1)
+        return join_cells(cells.repeat(3, axis=-1))
+
+    def check_against(self, samples: np.ndarray, n_problems: int) -> None:
+        """Raise ValueError if what this kind holds does not fit a scenario's samples."""
+
+    def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """Return what the kind holds, as a description for JSON and named arrays."""
+        return {}, {}
+
+    @classmethod
+    def from_saved(cls, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
+        """The inverse of `to_saved`."""
+        return cls()
+
+
+def near_square(count: int) -> tuple[int, int]:
+    """The rows and columns that `count` cells fill, row by row."""
+    rows = max(rows for rows in range(1, isqrt(count) + 1) if count % rows == 0)
+    return rows, count // rows
+
+
+def join_cells(cells: np.ndarray) -> np.ndarray:
+    """Lay [n, L, h, w, ...] cells out as [n, H, W, ...] pictures, in `near_square(L)`."""
+    count, n_cells, height, width, *rest = cells.shape
+    rows, columns = near_square(n_cells)
+    placed = cells.reshape(count, rows, columns, height, width, *rest).swapaxes(2, 3)
+    return placed.reshape(count, rows * height, columns * width, *rest)

@@ -1,0 +1,79 @@
+"""An architecture: a detector's weights, its forward pass, and what it minimises in training."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from maetad_env import checks
+from maetad_env.arrays import Array
+from maetad_env.detector import network
+from maetad_env.detector.settings import DetectorSettings
+from maetad_env.detector.training_set import TrainingSet
+
+if TYPE_CHECKING:
+    from maetad_env.detector.objective import Objective
+
+MAX_ATTENTION = 2**27
+"""Heads x positions x positions."""
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """The transformer of `network`. A subclass enters itself in `ARCHITECTURES`."""
+
+    settings: DetectorSettings
+    settings_type: ClassVar[type[DetectorSettings]] = DetectorSettings
+
+    def check_size(self, n_positions: int, n_features: int) -> None:
+        """Refuse samples that it cannot run on, before anything is allocated."""
+        if self.settings.heads * n_positions**2 > MAX_ATTENTION:
+            raise ValueError(
+                f"{n_positions:,} positions and {self.settings.heads:,} heads pass the limit of "
+                f"{MAX_ATTENTION:,} attention weights: use fewer, larger positions"
+            )
+
+    def check_weights(self, weights: network.Weights) -> None:
+        """Refuse finite weights, of the right shapes, that it cannot run on."""
+
+    def widest(self, n_positions: int, n_features: int) -> int:
+        """The most numbers that an activation holds for one position."""
+        return max(n_features, self.settings.hidden, self.settings.heads * n_positions)
+
+    def weight_shapes(self, n_positions: int, n_features: int) -> dict[str, tuple[int, ...]]:
+        return network.weight_shapes(self.settings, n_positions, n_features)
+
+    def initial_weights(
+        self, n_positions: int, n_features: int, rng: np.random.Generator
+    ) -> dict[str, np.ndarray]:
+        return network.initial_weights(self.settings, n_positions, n_features, rng)
+
+    def visibility(self, n_positions: int) -> np.ndarray:
+        return network.visibility(self.settings, n_positions)
+
+    def forward(self, weights: network.Weights, visible: Array, x: Array, observed: Array) -> Array:
+        return network.forward(self.settings, weights, visible, x, observed)
+
+    def objective(
+        self, sets: Sequence[TrainingSet], centres: np.ndarray, spreads: np.ndarray, device: str
+    ) -> "Objective":
+        """`centres` [M, 1, L, d] and `spreads` [M, 1, 1, 1] are the units of the batches."""
+        from maetad_env.detector.objective import Objective
+
+        return Objective(self.settings, sets[0].samples.shape[1])
+
+
+ARCHITECTURES: dict[str, type[Architecture]] = dict.fromkeys(DetectorSettings.NAMES, Architecture)
+
+
+def architecture_of(settings: DetectorSettings) -> Architecture:
+    return ARCHITECTURES[settings.architecture](settings)
+
+
+def detector_settings(keywords: Mapping[str, Any]) -> DetectorSettings:
+    """Check a user's or a file's keywords, and return the settings of the architecture named."""
+    name = keywords.get("architecture", DetectorSettings.architecture)
+    settings_type = ARCHITECTURES[checks.choice("architecture", name, ARCHITECTURES)].settings_type
+    checks.known_keywords(keywords, [field.name for field in fields(settings_type)])
+    return settings_type(**keywords)

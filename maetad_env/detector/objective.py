@@ -1,0 +1,52 @@
+"""What a detector minimises in one step of training."""
+
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from maetad_env.detector import network
+from maetad_env.detector.bank import DetectorBank
+from maetad_env.detector.loss import hypersphere_loss
+from maetad_env.detector.network import Weights
+from maetad_env.detector.settings import DetectorSettings
+
+
+class Batch(NamedTuple):
+    """P samples for each of M detectors. Masks and labels are [M, P, L]."""
+
+    rows: Tensor
+    """[M, P]: the samples' places among those of all the sets."""
+    inputs: Tensor
+    shown: Tensor
+    targets: Tensor
+    known: Tensor
+    labels: Tensor
+
+    def loss(self, errors: Tensor, counted: Tensor, emphasis: Tensor | float = 1) -> Tensor:
+        terms = hypersphere_loss(errors, self.labels, emphasis)
+        return (terms * counted).sum() / self.rows.shape[1]
+
+
+class Objective:
+    """Eq. (1) on the reconstruction, with each position masked on its own."""
+
+    def __init__(self, settings: DetectorSettings, n_positions: int) -> None:
+        self.settings = settings
+        self.masked_together = np.arange(n_positions)
+        """[L]: equal for positions that are hidden as one."""
+        self.fixed_weights: dict[str, np.ndarray] = {}
+        """Those that need no gradient."""
+
+    def tied(self, parameters: Weights) -> Weights:
+        """The weights that the learned parameters stand for."""
+        return parameters
+
+    def loss(self, weights: Weights, visible: Tensor, batch: Batch) -> Tensor:
+        shown = batch.shown[..., None]
+        output = network.forward(self.settings, weights, visible, batch.inputs, shown)
+        return batch.loss((output - batch.targets).square().sum(-1), batch.known)
+
+    def completed(self, bank: DetectorBank) -> DetectorBank:
+        """The trained detectors, with whatever can be measured only once they are trained."""
+        return bank

@@ -1,0 +1,45 @@
+"""Brings a saved scenario of an older format up to date, so that it gives what it always gave."""
+
+from typing import Any
+
+import numpy as np
+
+FORMAT_VERSION = 3
+
+_RECALL_SETTINGS = {
+    "tiles": "tiles",
+    "prototypes": "prototypes",
+    "neighbours": "neighbours",
+    "detail": "detail",
+    "misfit": "context_error",
+    "trust": "gate_strength",
+}
+
+
+def migrate(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+    """Rewrite both in place, from their `format_version` to the newest."""
+    for version, upgrade in enumerate((_from_format_1, _from_format_2), start=1):
+        if description["format_version"] <= version:
+            upgrade(description, arrays)
+
+
+def _from_format_1(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+    """State what format 1 took for granted."""
+    description["detector"]["misfit"] = "multiplied"
+    if "photographs" in description:
+        description["photographs"] |= {"detail_backbone": None, "canvas": 1}
+
+
+def _from_format_2(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+    """Format 2 gave every detector the settings of `recall`, and had no `kind`."""
+    description.setdefault("origin", {})
+    detector = description["detector"]
+    recall = {new: detector.pop(old) for old, new in _RECALL_SETTINGS.items() if old in detector}
+    if detector["architecture"] == "recall":
+        detector |= recall
+    for name in [name for name in arrays if name.startswith("detector.doubt.")]:
+        arrays[name.replace("doubt", "gate")] = arrays.pop(name)
+    description["kind"] = {"name": "arrays"}
+    if "photographs" in description:
+        description["kind"] = {"name": "photographs", **description.pop("photographs")}
+        arrays |= {f"kind.{name}": arrays.pop(name) for name in ("pixels", "projection")}
