@@ -1,59 +1,125 @@
-"""The change from a user's units to those that the game is played in."""
+"""The one robust scaling: from a user's units to those that the game is played in."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 
+# A range leaves out this share of the readings at each end.
 _TAIL = 0.01
-# Below this share of a feature's range, a typical position is in other units than the rest.
-_FLATTENED = 0.1
+# A stray reading lies this many widths outside the bulk of the readings.
+_STRAY_DISTANCE = 10
+_STRAY_SHARE = 0.02
+# Codes such as -9999 may be common, but there are few different ones.
+_CODE_SHARE, _MOST_CODES = 0.25, 3
+# The least share of the game's range that a typical class spans, and a position on a shared scale.
+_NARROWEST_CLASS, _NARROWEST_POSITION = 0.1, 0.05
 
 
 @dataclass(frozen=True, eq=False)
 class Units:
-    """Maps readings to about 0 to 1, so that a game does not depend on their units.
+    """Maps readings to about 0 to 1, so that nothing depends on the units that they came in.
 
-    Both arrays are [d], or [L, d] where positions differ in their units, as sensors do.
+    Both arrays are [L, d], or [d] where all positions share a scale, as pixels do. A scale of 0
+    marks a constant. Its units are unknown, so any move counts as a whole range: -1 or 1.
     """
 
     offset: np.ndarray
     scale: np.ndarray
 
     @classmethod
-    def of(cls, samples: np.ndarray, observed: np.ndarray | None = None) -> "Units":
-        """Measure [..., L, d] samples, at their observed [..., L] positions."""
+    def of(
+        cls,
+        samples: np.ndarray,
+        observed: np.ndarray | None = None,
+        classes: np.ndarray | None = None,
+    ) -> "Units":
+        """Measure [..., L, d] samples at their observed [..., L] positions, leaving out strays.
+
+        With `classes` [...], a class that lies far away is neither stray nor flattens the others.
+        """
         readings = samples.reshape(-1, *samples.shape[-2:]).astype(np.float64)
         if observed is not None:
             readings[~observed.reshape(readings.shape[:2])] = np.nan
-        low, size = _ranges(readings.reshape(-1, readings.shape[-1]))
-        own_low, own_size = _ranges(readings)
-        varying = np.ma.masked_equal(own_size, 0)
-        apart = np.ma.filled(np.ma.median(varying, axis=0) < _FLATTENED * size, False)
-        if apart.any():
-            low, size = np.where(apart, own_low, low), np.where(apart, own_size, size)
-        return cls(low, np.where(size > 0, size, 1.0))
+        labels = np.zeros(len(readings)) if classes is None else classes.ravel()
+        class_ranges = []
+        for label in np.unique(labels):
+            own = readings[labels == label]
+            own[strays(own)] = np.nan
+            readings[labels == label] = own
+            class_ranges.append(_range(own))
+        low, size = _range(readings)
+
+        pooled = readings.reshape(-1, readings.shape[-1])
+        pooled_low, pooled_size = _range(pooled)
+        share = np.divide(size, pooled_size, out=np.ones_like(size), where=size * pooled_size > 0)
+        # Readings that pile up at both ends of one range, at every position, are on one scale.
+        saturated = (pooled_size > 0) & (_range(pooled, 2 * _TAIL)[1] == pooled_size)
+        inside = ~((low < pooled_low) | (low - pooled_low > pooled_size) | (share > 1))
+        if (saturated & inside & (share >= _NARROWEST_POSITION)).all():
+            return cls(pooled_low, pooled_size)
+
+        lows, sizes = np.swapaxes(class_ranges, 0, 1)
+        widest = _lower_median(np.where(sizes > 0, sizes, np.nan)) / _NARROWEST_CLASS
+        low, size = np.where(size > widest, _lower_median(lows), low), np.fmin(size, widest)
+        unseen = np.isnan(low)
+        return cls(np.where(unseen, pooled_low, low), np.where(unseen, pooled_size, size))
 
     def check_against(self, sample_shape: tuple[int, int]) -> None:
+        """Refuse units that cannot convert samples of the shape (L, d)."""
         for name, array in (("offset", self.offset), ("scale", self.scale)):
             if array.shape not in (sample_shape, sample_shape[1:]) or not np.isfinite(array).all():
                 raise ValueError(f"the units' {name} must be finite, and of shape [d] or [L, d]")
-        if not self.scale.all():
-            raise ValueError("the units' scale cannot be 0")
 
     def to_game(self, samples: np.ndarray) -> np.ndarray:
-        return ((samples - self.offset) / self.scale).astype(np.float32)
+        """Convert [..., L, d] samples to float32 in game units."""
+        # In float64 until the offset is gone, or a large one would swallow the readings.
+        centred = np.subtract(samples, self.offset, dtype=np.float64)
+        constant = self.scale == 0
+        centred /= np.where(constant, 1, self.scale)
+        if constant.any():
+            rounding = np.finfo(np.float32).eps * np.abs(self.offset)
+            centred = np.where(constant, np.sign(centred) * (np.abs(centred) > rounding), centred)
+        return centred.astype(np.float32)
 
     def from_game(self, samples: np.ndarray) -> np.ndarray:
+        """Convert back. A constant comes back as that constant."""
         return samples * self.scale + self.offset
 
 
-def _ranges(readings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Starts and sizes along the first axis, by quantiles, so that a stray reading is ignored."""
-    with warnings.catch_warnings():
-        # A position that nobody observed has no range, and gets zeros.
-        warnings.simplefilter("ignore", RuntimeWarning)
-        quantile = np.nanquantile if np.isnan(readings).any() else np.quantile
-        bounds = quantile(readings, [0, _TAIL, 1 - _TAIL, 1], axis=0)
-    least, low, high, most = np.nan_to_num(bounds)
+def strays(readings: np.ndarray) -> np.ndarray:
+    """Mark the readings that lie far from the others along the first axis. NaN is a gap.
+
+    They must be rare, or repeat a few values. Many different ones are a mode of operation.
+    """
+    ordered = np.sort(readings, axis=0)
+
+    def outside(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        reach = _STRAY_DISTANCE * (high - low)
+        return (values < low - reach) | (values > high + reach)
+
+    low, high = _bulk(ordered, _CODE_SHARE)
+    first_of_value = np.diff(ordered, axis=0, prepend=np.nan) != 0
+    codes = (outside(ordered, low, high) & first_of_value).sum(0)
+    coded = outside(readings, low, high) & (high > low) & (codes <= _MOST_CODES)
+    return coded | outside(readings, *_bulk(ordered, _STRAY_SHARE))
+
+
+def _bulk(ordered: np.ndarray, tail: float) -> tuple[np.ndarray, np.ndarray]:
+    """The ends of sorted readings, less a share `tail`, rounded up, at each. Three always stay."""
+    count = (~np.isnan(ordered)).sum(0)
+    cut = np.minimum(np.ceil(tail * count), (count - 3) // 2).clip(0).astype(int)
+    low, high = np.take_along_axis(ordered, np.stack([cut, count - 1 - cut]), axis=0)
+    return low, high
+
+
+def _range(readings: np.ndarray, tail: float = _TAIL) -> tuple[np.ndarray, np.ndarray]:
+    """Starts and sizes along the first axis: the whole range, where the bulk is one value."""
+    ordered = np.sort(readings, axis=0)
+    (low, high), (least, most) = _bulk(ordered, tail), _bulk(ordered, 0)
     return low, np.where(high > low, high - low, most - least)
+
+
+def _lower_median(values: np.ndarray) -> np.ndarray:
+    """Along the first axis, leaving out NaN."""
+    middle = ((~np.isnan(values)).sum(0, keepdims=True) - 1) // 2
+    return np.take_along_axis(np.sort(values, axis=0), middle, axis=0)[0]

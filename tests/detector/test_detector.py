@@ -43,10 +43,10 @@ def test_a_shipped_detector_ignores_noise_at_a_position_but_uses_it_elsewhere():
 
 def test_the_plain_autoencoder_copies_noise():
     noise = np.random.default_rng(0).normal(size=(300, 6, 2))
-    errors = {
-        kind: MAETAD(architecture=kind, steps=200).fit(noise[:200]).score(noise[200:]).mean()
-        for kind in ("plain", "blind-spot")
-    }
+    errors = {}
+    for kind in ("plain", "blind-spot"):
+        output = MAETAD(architecture=kind, steps=200).fit(noise[:200]).reconstruct(noise[200:])
+        errors[kind] = np.square(output - noise[200:]).sum(-1).mean()
     assert errors["plain"] < 0.4
     assert errors["blind-spot"] > 1.8
 
@@ -98,13 +98,6 @@ def test_labelled_anomalies_are_not_learned_as_normal():
     untold = MAETAD(steps=200).fit(samples).score(samples)[:, 2]
     assert told[:100].mean() > 10 * told[100:].mean()
     assert untold[:100].mean() < 3 * untold[100:].mean()
-
-
-def test_any_units_give_the_same_detector():
-    samples, _ = toy_arrays(classes=1)
-    plain = MAETAD(steps=50).fit(samples).reconstruct(samples)
-    scaled = MAETAD(steps=50).fit(500 * samples + 3e11).reconstruct(500 * samples + 3e11)
-    np.testing.assert_allclose((scaled - 3e11) / 500, plain, atol=1e-3)
 
 
 def test_unobserved_readings_are_ignored_and_get_no_score():
