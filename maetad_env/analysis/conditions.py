@@ -5,8 +5,8 @@ from itertools import combinations
 
 import numpy as np
 
-from maetad_env.analysis.groups import GroupTable
-from maetad_env.game import TOLERANCE
+from maetad_env.analysis.groups import table_of
+from maetad_env.game import Game, ties
 
 
 @dataclass(frozen=True)
@@ -25,36 +25,46 @@ class Influence:
 
 @dataclass(frozen=True, eq=False)
 class Separation:
-    """Whether each agent's worst utility at its true aggregator beats its best elsewhere."""
+    """Whether each agent's worst utility where it is matched beats its best elsewhere."""
 
     margins: np.ndarray
     """[N]: the first less the second."""
     separated: np.ndarray
-    """[N] bool: whether the margin passes the tolerance."""
+    """[N] bool: whether the margin is more than rounding could explain."""
 
     @property
     def holds(self) -> bool:
         return bool(self.separated.all())
 
 
-def influence(table: GroupTable) -> Influence:
-    own = table.own
+def influence(game: Game) -> Influence:
+    table = table_of(game)
+    own, errors = table.own, ties.detector_error(table.own, table.sizes[:, None, None])
+    is_symmetric = True
     largest = antisymmetric = total = 0.0
     for i, j in combinations(range(len(own)), 2):
-        groups = np.flatnonzero(table.members[:, i] & table.members[:, j])
-        on_i = own[i][:, groups] - own[i][:, groups ^ 1 << j]
-        on_j = own[j][:, groups] - own[j][:, groups ^ 1 << i]
+        both = np.flatnonzero(table.members[:, i] & table.members[:, j])
+        terms = np.s_[[[i], [i], [j], [j]], :, [both, both ^ 1 << j, both, both ^ 1 << i]]
+        i_with_j, i_without, j_with_i, j_without = own[terms]
+        on_i, on_j = i_with_j - i_without, j_with_i - j_without
+        is_symmetric &= bool((np.abs(on_i - on_j) <= errors[terms].sum(0)).all())
         largest = max(largest, np.abs(on_i - on_j).max())
         antisymmetric += np.square(on_i - on_j).sum() / 2
         total += np.square(on_i).sum() + np.square(on_j).sum()
-    # An agent is in half of the groups, and the table has 0 for it in the others.
-    is_symmetric = bool(largest <= TOLERANCE * 2 * np.abs(own).mean())
     asymmetry = 0.0 if is_symmetric else float(np.sqrt(antisymmetric / total))
     return Influence(is_symmetric, asymmetry, float(largest))
 
 
-def separation(table: GroupTable, tolerance: float) -> Separation:
-    paid = table.on_joining
-    at_home = np.eye(paid.shape[1], dtype=bool)[table.game.truth]
-    margins = paid.min(-1)[at_home] - np.where(at_home, -np.inf, paid.max(-1)).max(1)
-    return Separation(margins, margins > tolerance)
+def separation(game: Game) -> Separation | None:
+    """Return None if all aggregators serve one problem: then every choice is a match."""
+    matched = game.problem_served == game.problem_served[game.truth][:, None]
+    if matched.all():
+        return None
+
+    def margins(at_home: np.ndarray, elsewhere: np.ndarray) -> np.ndarray:
+        assured = at_home.min(-1).max(1, where=matched, initial=-np.inf)
+        return assured - elsewhere.max(-1).max(1, where=~matched, initial=-np.inf)
+
+    table = table_of(game)
+    paid, errors = table.on_joining, table.errors
+    return Separation(margins(paid, paid), margins(paid - errors, paid + errors) > 0)

@@ -7,10 +7,10 @@ import numpy as np
 
 from maetad_env import checks
 from maetad_env.analysis import limits
-from maetad_env.analysis.groups import GroupTable
+from maetad_env.analysis.groups import GroupTable, at_groups, table_of
 from maetad_env.analysis.normal_form import NormalForm, profiles_at
 from maetad_env.analysis.payoff_game import GameLike, PayoffGame, as_game
-from maetad_env.game import TOLERANCE
+from maetad_env.game import ties
 
 _BLOCK_NUMBERS = 2**18
 
@@ -22,7 +22,7 @@ def pure_equilibria(game: GameLike, epsilon: float = 0.0) -> np.ndarray:
     if isinstance(game, PayoffGame):
         return np.argwhere(NormalForm.of(game).is_equilibrium(epsilon))
     limits.check_profiles(game)
-    table = GroupTable(game)
+    table = table_of(game)
     found, count = [], 0
     for first, groups in _blocks(table):
         found.append(first + _sieve(table, groups, epsilon))
@@ -33,8 +33,8 @@ def pure_equilibria(game: GameLike, epsilon: float = 0.0) -> np.ndarray:
 
 def _blocks(table: GroupTable) -> Iterator[tuple[int, np.ndarray]]:
     """Yield every profile as [M, P] groups, in blocks, each with the number of its first."""
-    agents = range(table.game.n_agents)
-    in_block = max(1, int(math.log(_BLOCK_NUMBERS, table.game.n_aggregators)) - 1)
+    agents = range(table.n_agents)
+    in_block = max(1, int(math.log(_BLOCK_NUMBERS, table.n_aggregators)) - 1)
     last = table.groups_of(agents[-in_block:])
     for index, leading in enumerate(table.groups_of(agents[:-in_block]).T):
         yield index * last.shape[1], last + leading[:, None]
@@ -43,17 +43,11 @@ def _blocks(table: GroupTable) -> Iterator[tuple[int, np.ndarray]]:
 def _sieve(table: GroupTable, groups: np.ndarray, epsilon: float) -> np.ndarray:
     """Return which of the profiles are equilibria.
 
-    Each agent in turn strikes out those that it would surely leave, so the later ones see few. A
-    profile's own tolerance is known only once all agents have seen it.
+    Each agent in turn strikes out those that it would leave, so the later ones see few.
     """
     kept = np.arange(groups.shape[1])
-    largest_gain, size = np.zeros((2, len(kept)))
-    for agent in range(table.game.n_agents):
-        paid = table.deviations(agent, groups)
-        gain = paid.max(0) - (paid * (groups >> agent & 1)).sum(0)
-        largest_gain = np.maximum(largest_gain, gain)
-        size += np.abs(paid).mean(0) / table.game.n_agents
-        stays = np.flatnonzero(gain <= epsilon + TOLERANCE * table.utility_bound)
+    for agent, (paid, errors) in enumerate(zip(table.on_joining, table.errors, strict=True)):
+        beaten = ties.is_beaten(at_groups(paid, groups), at_groups(errors, groups) + epsilon / 2, 0)
+        stays = np.flatnonzero(~(beaten & (groups >> agent & 1 > 0)).any(0))
         kept, groups = kept[stays], groups[:, stays]
-        largest_gain, size = largest_gain[stays], size[stays]
-    return kept[largest_gain <= epsilon + TOLERANCE * size]
+    return kept

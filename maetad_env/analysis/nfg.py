@@ -21,5 +21,7 @@ def write_nfg(game: GameLike, path: storage.PathLike) -> None:
 
 def _decimal(value: float) -> str:
     """The format has decimals and fractions, but no exponents."""
+    if value.is_integer():
+        return str(int(value))
     text = repr(value)
     return np.format_float_positional(value, trim="0") if "e" in text else text

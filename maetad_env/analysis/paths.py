@@ -4,11 +4,15 @@ An *improvement path* moves one agent at a time, each to an aggregator that pays
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from maetad_env.analysis.normal_form import NormalForm, profiles_at
+from maetad_env.game import ties
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +42,7 @@ def improvement_paths(form: NormalForm) -> ImprovementPaths:
     if count == form.welfare.size:
         return ImprovementPaths(None, 1.0)
     backwards = graph.T.tocsr()
-    # The shortest cycle through one profile of the smallest knot makes a short witness.
+    # The shortest cycle through one profile of the smallest component makes a short witness.
     sizes = np.bincount(components)[components]
     start = int(np.where(sizes > 1, sizes, np.inf).argmin())
     nearest_first, towards_start = csgraph.breadth_first_order(backwards, start)
@@ -54,9 +58,10 @@ def improvement_paths(form: NormalForm) -> ImprovementPaths:
 def simultaneous_play(form: NormalForm) -> SimultaneousPlay:
     shape = form.welfare.shape
     following: np.ndarray = np.zeros(shape, np.int64)
-    for agent, here in enumerate(np.ix_(*map(np.arange, shape))):
-        best = form.payoffs[agent].argmax(agent, keepdims=True)
-        following = following * shape[0] + np.where(form.gains(agent) > form.tolerances, best, here)
+    for agent, (paid, errors) in enumerate(zip(form.payoffs, form.errors, strict=True)):
+        paid, errors = (np.moveaxis(table, agent, -1) for table in (paid, errors))
+        best = [ties.best_responses(paid, np.full(shape[1:], k), errors) for k in range(shape[0])]
+        following = following * shape[0] + np.stack(best, agent)
     following = following.ravel()
     # Squaring the map doubles the steps, until they outnumber the profiles.
     ends = following
@@ -69,17 +74,17 @@ def simultaneous_play(form: NormalForm) -> SimultaneousPlay:
     return SimultaneousPlay(profiles_at(_loop(following, start), shape), float(settles.mean()))
 
 
-def _improvement_graph(form: NormalForm) -> Any:
-    """An edge for each move that gains more than the tolerance."""
+def _improvement_graph(form: NormalForm) -> "csr_array":
+    """An edge for each move that gains more than rounding could explain."""
     from scipy import sparse
 
     shape, count = form.welfare.shape, form.welfare.size
     numbers = np.arange(count, dtype=np.int32).reshape(shape)
     sources, targets = [], []
     for agent, paid in enumerate(form.payoffs):
-        to_beat = paid + form.tolerances
+        at_least, at_most = paid - form.errors[agent], paid + form.errors[agent]
         for shift in range(1, shape[0]):
-            moves = np.flatnonzero(np.roll(paid, shift, agent) > to_beat)
+            moves = np.flatnonzero(np.roll(at_least, shift, agent) > at_most)
             sources.append(moves.astype(np.int32))
             targets.append(np.roll(numbers, shift, agent).ravel()[moves])
     edges = np.concatenate(sources), np.concatenate(targets)

@@ -5,10 +5,14 @@ exists just when the movers' gains sum to zero around every four-cycle, in which
 move and then each move back.
 """
 
+import math
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+
+from maetad_env.analysis.normal_form import NormalForm
+from maetad_env.game import ties
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,26 +43,34 @@ def four_cycle(start: np.ndarray, first: tuple[int, int], second: tuple[int, int
     return profiles
 
 
-def worst_four_cycle(payoffs: np.ndarray) -> FourCycle | None:
-    """Return the four-cycle with the largest gain, or None if all gain exactly nothing."""
-    n_agents, n_actions = payoffs.shape[:2]
-    worst = None
+def four_cycle_at(profiles: np.ndarray, paid: np.ndarray) -> FourCycle:
+    """Add up the movers' gains, from the [4, N] utilities at the profiles."""
+    moves = np.roll(profiles, -1, 0) != profiles
+    return FourCycle(profiles, math.fsum([*np.roll(paid, -1, 0)[moves], *-paid[moves]]))
+
+
+def worst_four_cycle(form: NormalForm) -> FourCycle | None:
+    """Return the four-cycle whose gain is furthest beyond rounding, if there is any."""
+    n_agents, n_actions = form.payoffs.shape[:2]
+    low, high = _bounds(form)
+    largest, profiles = 0.0, None
     for i, j in combinations(range(n_agents), 2):
         # A cycle's gain is a second difference of u_i - u_j, along the two agents' axes.
-        gap = np.moveaxis(payoffs[i] - payoffs[j], (i, j), (0, 1)).reshape(n_actions, n_actions, -1)
-        for here in range(n_actions - 1):
-            steps = gap[here + 1 :] - gap[here]
-            gains = np.ptp(steps, axis=1)
-            ahead, others = np.unravel_index(gains.argmax(), gains.shape)
-            if gains[ahead, others] > (worst.gain if worst else 0):
-                step = steps[ahead, :, others]
+        least, most = (
+            np.moveaxis(gap, (i, j), (0, 1)).reshape(n_actions, n_actions, -1)
+            for gap in (low[i] - high[j], high[i] - low[j])
+        )
+        for here, there in combinations(range(n_actions), 2):
+            out, back = least[there] - most[here], least[here] - most[there]
+            gains = out.max(0) + back.max(0)
+            if gains[others := gains.argmax()] > largest:
                 start = np.empty(n_agents, np.int64)
-                start[[i, j]] = here, step.argmax()
+                start[[i, j]] = here, out[:, others].argmax()
                 rest = np.delete(np.arange(n_agents), [i, j])
                 start[rest] = np.unravel_index(others, (n_actions,) * len(rest))
-                profiles = four_cycle(start, (i, here + 1 + int(ahead)), (j, step.argmin()))
-                worst = FourCycle(profiles, float(gains[ahead, others]))
-    return worst
+                largest = gains[others]
+                profiles = four_cycle(start, (i, there), (j, back[:, others].argmax()))
+    return None if profiles is None else four_cycle_at(profiles, form.payoffs[:, *profiles.T].T)
 
 
 def project(payoffs: np.ndarray) -> Projection:
@@ -81,10 +93,24 @@ def project(payoffs: np.ndarray) -> Projection:
     potential = fft.idctn(fft.dctn(pull, norm="ortho") / eigenvalues, norm="ortho")
     unexplained = largest = 0.0
     for agent, paid in enumerate(payoffs):
-        residual = _centred(paid - potential, agent)
+        residual = _centred(paid, agent) - _centred(potential, agent)
         unexplained += np.square(residual).sum()
         largest = max(largest, np.ptp(residual, axis=agent).max())
     return Projection(potential, float(np.sqrt(unexplained / (total or 1))), float(largest))
+
+
+def _bounds(form: NormalForm) -> np.ndarray:
+    """[2, N, M, ..., M]: the least and the most that each payoff can be, less the agent's best."""
+    # Small whole numbers add up exactly.
+    exact = (
+        not form.errors.any()
+        and np.ptp(form.payoffs.reshape(len(form.payoffs), -1), 1).max() < 2**50
+    )
+    bounds = np.empty((2, *form.payoffs.shape))
+    for agent, paid in enumerate(form.payoffs):
+        relative, errors = ties.below_best(paid, form.errors[agent], agent)
+        bounds[:, agent] = relative if exact else (relative - errors, relative + errors)
+    return bounds
 
 
 def _centred(values: np.ndarray, axis: int) -> np.ndarray:

@@ -1,15 +1,16 @@
 """Everything that can be said exactly about convergence in one game."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from maetad_env.analysis import conditions, paths
 from maetad_env.analysis.conditions import Influence, Separation
 from maetad_env.analysis.normal_form import NormalForm, profiles_at
-from maetad_env.analysis.payoff_game import GameLike
+from maetad_env.analysis.payoff_game import GameLike, as_game
 from maetad_env.analysis.potential import FourCycle, Projection, project, worst_four_cycle
 from maetad_env.analysis.summary import Facts, describe
+from maetad_env.game import Game
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,9 +29,9 @@ class PotentialReport:
     optimum: np.ndarray
     """[N]: a profile with the highest welfare."""
     optimal_welfare: float
-    truth_is_equilibrium: bool | None
-    influence: Influence | None
-    separation: Separation | None
+    truth_is_equilibrium: bool | None = None
+    influence: Influence | None = None
+    separation: Separation | None = None
 
     @property
     def is_exact(self) -> bool:
@@ -95,20 +96,29 @@ class PotentialReport:
 
 
 def potential_report(game: GameLike) -> PotentialReport:
+    """Examine every profile: for a potential, for cycles, and for equilibria and their cost."""
+    game = as_game(game)
     form = NormalForm.of(game)
-    table = form.table
-    worst = worst_four_cycle(form.payoffs)
+    worst, projection = worst_four_cycle(form), project(form.payoffs)
     stable = form.is_equilibrium()
-    return PotentialReport(
-        four_cycle=worst if worst and worst.gain > form.tolerances.mean() else None,
-        projection=project(form.payoffs),
+    optimum = profiles_at(form.welfare.argmax(), form.welfare.shape)
+    best = float(form.welfare.max())
+    report = PotentialReport(
+        four_cycle=worst,
+        projection=projection if worst else replace(projection, distance=0, largest_mismatch=0),
         improvement=paths.improvement_paths(form),
         algorithm_1=paths.simultaneous_play(form),
         equilibria=np.argwhere(stable),
         equilibrium_welfare=form.welfare[stable],
-        optimum=profiles_at(form.welfare.argmax(), form.welfare.shape),
-        optimal_welfare=float(form.welfare.max()),
-        truth_is_equilibrium=bool(stable[tuple(table.game.truth)]) if table else None,
-        influence=conditions.influence(table) if table else None,
-        separation=conditions.separation(table, form.tolerances.max()) if table else None,
+        optimum=optimum,
+        # Payoffs that cancel to rounding would pass for a tiny cost, and give a huge price.
+        optimal_welfare=best if abs(best) > form.errors[:, *optimum].sum() else 0.0,
+    )
+    if not isinstance(game, Game):
+        return report
+    return replace(
+        report,
+        truth_is_equilibrium=bool(stable[*game.truth]),
+        influence=conditions.influence(game),
+        separation=conditions.separation(game),
     )

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from maetad_env import checks
-from maetad_env.analysis.payoff_game import AnyGame, GameLike, as_game
-from maetad_env.analysis.potential import FourCycle, four_cycle
-from maetad_env.analysis.regret import check_strategies, mixed_gains, nash_conv
+from maetad_env.analysis.payoff_game import AnyGame, GameLike, as_game, deviations_and_errors
+from maetad_env.analysis.potential import FourCycle, four_cycle, four_cycle_at
+from maetad_env.analysis.regret import nash_conv
+from maetad_env.analysis.strategies import check_strategies, draw_profile
 from maetad_env.analysis.summary import Facts, describe
-from maetad_env.game import TOLERANCE, Game
-from maetad_env.game.responses import best_responses
+from maetad_env.game import Game, ties
 
 MAX_SAMPLES = 1_000_000
 
@@ -33,7 +33,7 @@ class SampledReport:
     starts: int
     """The number of improvement paths followed."""
     four_cycle: FourCycle | None
-    """The one found with the largest gain, if that passes the tolerance."""
+    """The one found with the largest gain, of those that rounding cannot explain."""
     improvement_cycle: np.ndarray | None
     """[length, N]: the shortest one found."""
     equilibria: np.ndarray
@@ -71,17 +71,15 @@ def sampled_nash_conv(
     samples = checks.whole_number("samples", samples, 2, MAX_SAMPLES)
     rng = np.random.default_rng(checks.whole_number("seed", seed, 0))
     # Batch means give the error without holding every sample's [N, M] table.
-    batches = np.array_split(np.arange(samples), min(samples, 20))
-    means = np.array(
-        [
-            sum(game.deviations(draw_profile(mixed, rng)) for _ in batch) / len(batch)
-            for batch in batches
-        ]
-    )
-    expected = np.average(means, 0, [len(batch) for batch in batches])
+    counts = np.bincount(np.arange(samples) % 20)
+    totals = np.zeros((2, len(counts), *mixed.shape))
+    for batch in np.repeat(range(len(counts)), counts):
+        totals[:, batch] += ties.below_best(*deviations_and_errors(game, draw_profile(mixed, rng)))
+    means, (expected, errors) = totals[0] / counts[:, None, None], totals.sum(1) / samples
     switch = np.eye(game.n_aggregators)[expected.argmax(1)] - mixed
     error = (means * switch).sum((1, 2)).std(ddof=1) / np.sqrt(len(means))
-    return SampledNashConv(float(mixed_gains(expected, mixed).sum()), float(error), samples)
+    estimate = (mixed * ties.shortfalls(expected, errors)).sum()
+    return SampledNashConv(float(estimate), float(error), samples)
 
 
 def sampled_report(
@@ -109,12 +107,6 @@ def sampled_report(
     )
 
 
-def draw_profile(strategies: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """[N]: each agent's draw, in proportion to its row of the [N, M] weights."""
-    totals = strategies.cumsum(1)
-    return (totals > rng.random((len(totals), 1)) * totals[:, -1:]).argmax(1)
-
-
 def _random_four_cycle(game: AnyGame, rng: np.random.Generator) -> FourCycle | None:
     start = rng.integers(game.n_aggregators, size=game.n_agents)
     i, j = rng.choice(game.n_agents, 2, replace=False)
@@ -123,10 +115,27 @@ def _random_four_cycle(game: AnyGame, rng: np.random.Generator) -> FourCycle | N
     to_i, to_j = (start[[i, j]] + rng.integers(1, game.n_aggregators, size=2)) % game.n_aggregators
     profiles = four_cycle(start, (i, to_i), (j, to_j))
     paid = game.utilities(profiles)
-    gain = float((np.roll(paid, -1, 0) - paid)[range(4), [i, j, i, j]].sum())
-    if abs(gain) <= TOLERANCE * np.abs(paid).mean():
+    gain = four_cycle_at(profiles, paid).gain
+    movers = [i, j]
+    rounding = _errors(game, profiles, paid)[:, movers].sum()
+    if rounding:
+        rounding += ties.SUM_PRECISION * np.ptp(paid[:, movers], axis=0).sum()
+    if abs(gain) <= rounding:
         return None
     return FourCycle(profiles if gain > 0 else profiles[::-1], abs(gain))
+
+
+def _errors(game: AnyGame, profiles: np.ndarray, paid: np.ndarray) -> np.ndarray:
+    """The rounding errors of the [P, N] utilities at [P, N] profiles."""
+    if not isinstance(game, Game):
+        return game.precision * np.abs(paid)
+    own = paid if game.utility == "own" else game.with_utility("own").utilities(profiles)
+    as_deviations = paid[..., None].repeat(game.n_aggregators, -1)
+    sizes = ties.reading_sizes(game.data)
+    errors = ties.deviation_errors(as_deviations, profiles, sizes, game.utility, own)
+    errors = np.take_along_axis(errors, profiles[..., None], -1)[..., 0]
+    # Here each profile's welfare is computed afresh, so every aggregator's rounding counts.
+    return errors + errors.sum(-1, keepdims=True) * (game.utility == "team")
 
 
 def _random_path(
@@ -139,7 +148,8 @@ def _random_path(
     for step in range(_MOVES_PER_AGENT * game.n_agents):
         if cycle is None and (first := visited.setdefault(tuple(profile.tolist()), step)) < step:
             cycle = np.array(list(visited)[first:])
-        best = best_responses(game.deviations(profile), profile)
+        deviations, errors = deviations_and_errors(game, profile)
+        best = ties.best_responses(deviations, profile, errors)
         if (best == profile).all():
             return profile, cycle
         mover = rng.choice(np.flatnonzero(best != profile))

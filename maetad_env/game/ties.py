@@ -12,6 +12,8 @@ from maetad_env.game.utility import Utility, marginal_share
 
 # The rounding of a float32 forward pass, as a share of Eq. (2). A test holds it against float64.
 _DETECTOR_PRECISION = 2.0**-16
+SUM_PRECISION = 2.0**-44
+"""The rounding of a float64 sum or average of many terms, as a share of their size."""
 
 
 def is_beaten(utilities: np.ndarray, errors: ArrayLike, axis: int = -1) -> np.ndarray:
@@ -21,8 +23,8 @@ def is_beaten(utilities: np.ndarray, errors: ArrayLike, axis: int = -1) -> np.nd
 
 def shortfalls(utilities: np.ndarray, errors: ArrayLike, axis: int = -1) -> np.ndarray:
     """Return how much less than the best each choice pays, or 0 if nothing beats it."""
-    below_best = utilities.max(axis, keepdims=True) - utilities
-    return np.where(is_beaten(utilities, errors, axis), below_best, 0.0)
+    best = utilities.max(axis, keepdims=True)
+    return np.where(is_beaten(utilities, errors, axis), best - utilities, 0.0)
 
 
 def gains(deviations: np.ndarray, profile: np.ndarray, errors: ArrayLike) -> np.ndarray:
@@ -35,6 +37,17 @@ def best_responses(deviations: np.ndarray, profile: np.ndarray, errors: ArrayLik
     improves = deviations - errors > _chosen(deviations + errors, profile)
     best = improves & ~is_beaten(deviations, errors)
     return np.where(best.any(-1), best.argmax(-1), profile)
+
+
+def below_best(
+    utilities: np.ndarray, errors: np.ndarray, axis: int = -1
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return utilities less their best along `axis`, and errors that allow for adding them up.
+
+    No choice depends on the part that is taken off, and it could round the rest away in a sum.
+    """
+    relative = utilities - utilities.max(axis, keepdims=True)
+    return relative, errors - SUM_PRECISION * relative
 
 
 def precision(dtype: DTypeLike) -> float:

@@ -81,17 +81,6 @@ def test_the_search_in_many_blocks_finds_the_same(monkeypatch):
     np.testing.assert_array_equal(analysis.pure_equilibria(game, 4), whole)
 
 
-@pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
-def test_the_tolerance_is_relative_and_the_same_everywhere(scale):
-    for gain, tied in ((0.9e-5, True), (1.1e-5, False)):
-        payoffs = np.ones((2, 2, 2))
-        payoffs[0, 1] += gain
-        payoffs *= scale
-        assert len(analysis.pure_equilibria(payoffs)) == (4 if tied else 2)
-        assert (analysis.nash_conv(payoffs, [0, 0]) == 0) == tied
-        assert (analysis.nash_conv(payoffs, [[1, 0], [1, 0]]) == 0) == tied
-
-
 def test_matching_pennies_has_only_a_mixed_equilibrium():
     assert analysis.pure_equilibria(MATCHING_PENNIES).shape == (0, 2)
     assert analysis.nash_conv(MATCHING_PENNIES, np.full((2, 2), 0.5)) == 0

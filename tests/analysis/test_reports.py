@@ -16,7 +16,7 @@ from example_games import (
     seeds,
 )
 from maetad_env import analysis
-from maetad_env.game.responses import best_responses
+from maetad_env.game.ties import best_responses
 
 
 def moves(payoffs):
@@ -129,7 +129,7 @@ def test_paths_agree_with_a_transitive_closure():
 def test_algorithm_1_is_predicted_from_every_start(seed):
     game = analysis.PayoffGame(random_payoffs(seed))
     following = {
-        tuple(start): tuple(best_responses(game.deviations(start), start))
+        tuple(start): tuple(best_responses(game.deviations(start), start, 0))
         for start in all_profiles(game.n_agents, game.n_aggregators)
     }
     ends = list(following)

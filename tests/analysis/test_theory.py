@@ -8,7 +8,7 @@ from hypothesis.strategies import integers, sampled_from
 from example_games import COORDINATION, all_profiles, from_rule, real_game, seeds
 from maetad_baselines.convergence import check_convergence
 from maetad_env import Game, analysis
-from maetad_env.game.responses import best_responses
+from maetad_env.game.ties import best_responses
 
 N = 4
 BITS = 2 ** np.arange(N)
@@ -20,11 +20,13 @@ class TableGame(Game):
     """`table[S, k, i]` is u_i(k, S)."""
 
     n_agents = N
-    n_aggregators = utility = truth = None
+    n_aggregators = utility = truth = problem_served = None
+    data = np.zeros((N, 1, 1))
 
     def __init__(self, table, utility="own", truth=(0,) * N):
         self.table = table * MEMBERS[:, None]
         self.n_aggregators, self.utility, self.truth = table.shape[1], utility, np.array(truth)
+        self.problem_served = np.arange(self.n_aggregators)
 
     def group_utilities(self, members):
         return self.table[members @ BITS]
@@ -108,7 +110,19 @@ def test_separated_agents_reach_the_truth_in_one_step(seed, n_aggregators, utili
     assert report.separation.holds and report.is_exact == (utility in ("marginal", "team"))
     played = analysis.PayoffGame(analysis.payoffs(game))
     for start in all_profiles(N, n_aggregators):
-        np.testing.assert_array_equal(best_responses(played.deviations(start), start), truth)
+        np.testing.assert_array_equal(best_responses(played.deviations(start), start, 0), truth)
+
+
+def test_separated_agents_need_not_have_a_potential():
+    def paid(profile):
+        return -2 * (profile != [0, 1]) - [profile[0] == profile[1], 0] * np.ones(2)
+
+    payoffs = from_rule(2, 2, paid)
+    assert (
+        payoffs[0, 0].min() > payoffs[0, 1].max()
+        and payoffs[1, :, 1].min() > payoffs[1, :, 0].max()
+    )
+    assert analysis.potential_report(payoffs).four_cycle.gain == 2
 
 
 def test_margins_are_the_worst_at_home_less_the_best_elsewhere():

@@ -1,0 +1,68 @@
+"""Mixed strategies: each agent draws its aggregator on its own, with [N, M] probabilities.
+
+Pay at an aggregator depends only on its group, so a game of detectors is averaged over 2^N groups,
+and not over M^N profiles.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from maetad_env import checks
+from maetad_env.analysis.groups import table_of
+from maetad_env.analysis.payoff_game import AnyGame, PayoffGame
+from maetad_env.game import ties
+
+_SUM_TOLERANCE = 1e-5
+
+
+def expected_shortfalls(game: AnyGame, strategies: np.ndarray) -> np.ndarray:
+    """[N, M]: how much less than its best each aggregator pays an agent, or 0 on a tie."""
+    if not isinstance(game, PayoffGame):
+        table, chances = table_of(game, "sampled_nash_conv"), group_chances(strategies)
+        return ties.shortfalls(
+            np.vecdot(table.on_joining, chances), np.vecdot(table.errors, chances)
+        )
+    expected = np.empty((2, *strategies.shape))
+    for agent, paid in enumerate(game.payoffs):
+        tables = ties.below_best(paid, game.precision[agent] * np.abs(paid), agent)
+        expected[:, agent] = [against_others(table, strategies, agent) for table in tables]
+    return ties.shortfalls(*expected)
+
+
+def against_others(table: np.ndarray, strategies: np.ndarray, agent: int) -> np.ndarray:
+    """Average an [M, ..., M] table over the other agents' draws, to [M]."""
+    table = np.moveaxis(table, agent, 0)
+    for strategy in np.delete(strategies, agent, 0)[::-1]:
+        table = table @ strategy
+    return table
+
+
+def group_chances(strategies: np.ndarray) -> np.ndarray:
+    """[..., N, M] to [..., M, 2^N]: the chance that exactly this group joins each aggregator."""
+    chances = np.ones((*strategies.shape[:-2], strategies.shape[-1], 1))
+    for joins in np.moveaxis(strategies, -2, 0)[..., None]:
+        chances = np.concatenate([chances * (1 - joins), chances * joins], -1)
+    return chances
+
+
+def draw_profile(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """[..., M] to [...]: one draw from each row, in proportion to its weights."""
+    totals = weights.cumsum(-1)
+    return (totals > rng.random((*totals.shape[:-1], 1)) * totals[..., -1:]).argmax(-1)
+
+
+def check_strategies(game: AnyGame, strategies: ArrayLike) -> np.ndarray:
+    return probabilities("strategies", strategies, game.n_agents, game.n_aggregators)
+
+
+def probabilities(name: str, value: ArrayLike, *shape: int) -> np.ndarray:
+    """Return float64 rows that sum to 1, from rows that nearly do."""
+    array = checks.shaped(name, value, *shape)
+    totals = array.sum(-1, dtype=np.float64)
+    valid = (array >= 0).all(-1) & (np.abs(totals - 1) <= _SUM_TOLERANCE)
+    if not valid.all():
+        row = np.argwhere(~valid)[0].tolist()
+        raise ValueError(
+            f"{name}{row} must be probabilities that sum to 1, not {array[tuple(row)].tolist()}"
+        )
+    return array / totals[..., None]
