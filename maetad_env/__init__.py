@@ -1,15 +1,17 @@
 """A multi-agent game in which agents choose the anomaly detector that gets their data."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import pettingzoo
 
+from maetad_env import checks
 from maetad_env.detector import MAETAD, DetectorSettings
 from maetad_env.envs import AECMatchingEnv, EnvSettings, ParallelMatchingEnv, VectorMatchingEnv
-from maetad_env.envs.face import NAME, VERSION
-from maetad_env.game import Game
+from maetad_env.envs.base import NAME, VERSION
+from maetad_env.game import Game, Utility
 from maetad_env.grouping import NoSignalError, fit_by_game
 from maetad_env.scenarios import Scenario
+from maetad_env.storage import PathLike
 
 __all__ = [
     "MAETAD",
@@ -25,21 +27,95 @@ __all__ = [
 ]
 
 
-def parallel_env(*args: Any, **settings: Any) -> ParallelMatchingEnv:
-    """Make the PettingZoo parallel environment. The arguments are the fields of `EnvSettings`."""
-    return ParallelMatchingEnv(EnvSettings.of(*args, **settings))
+@checks.naming_keywords
+def parallel_env(
+    scenario: PathLike | Scenario = "digits",
+    agents_per_problem: int | Sequence[int] = 4,
+    utility: Utility | None = None,
+    merge: str = "sum",
+    max_cycles: int = 25,
+    split: str = "train",
+    render_mode: str | None = None,
+    device: str = "cpu",
+) -> ParallelMatchingEnv:
+    """Make the PettingZoo parallel environment.
+
+    N agents each hold part of a sample. A *line* is a team of agents that see the same sample. Each
+    of M aggregators runs an anomaly detector, on the sum of what its agents send.
+
+    Action:
+        `Discrete(M)`: the aggregator that the agent connects to.
+    Observation:
+        A float32 vector with the agent's `data` and `positions`, and for each aggregator its
+        `connection`, the last `utility` there, whether it was `tried`, and the `loads`. With a
+        capacity, it ends with who is `overloaded`. `env.observation_layout` has the slices.
+    Reward:
+        By default, minus the squared error with which the aggregator reconstructs the agent's data.
+    End:
+        Truncation after `max_cycles` steps.
+
+    Args:
+        scenario: The folder of a saved scenario, a `Scenario`, or a built-in name. `digits` is the
+            paper's game; `lookalike`, `shuffled`, `stream` and `large` vary it; `twins`,
+            `convention` and `congested` need coordination.
+        agents_per_problem: The agents in each line: one number for every line, or one for each.
+        utility: `own`, `marginal`, `team`, or a number that blends `own` (0) into `marginal` (1).
+            None takes the scenario's own.
+        merge: Whether readings at one position are merged by their `sum` or their `mean`.
+        max_cycles: Steps per episode.
+        split: Where samples come from: `train`, `val` or `test`.
+        render_mode: `rgb_array` for a picture, `ansi` for text, or `human` for a window.
+        device: `cpu`, `cuda` or `cuda:N`.
+    """
+    return ParallelMatchingEnv(EnvSettings(**locals()))
 
 
-def env(*args: Any, **settings: Any) -> AECMatchingEnv:
-    """Make the PettingZoo AEC environment. The arguments are the fields of `EnvSettings`."""
-    return AECMatchingEnv(EnvSettings.of(*args, **settings))
+@checks.naming_keywords
+def env(
+    scenario: PathLike | Scenario = "digits",
+    agents_per_problem: int | Sequence[int] = 4,
+    utility: Utility | None = None,
+    merge: str = "sum",
+    max_cycles: int = 25,
+    split: str = "train",
+    render_mode: str | None = None,
+    device: str = "cpu",
+) -> AECMatchingEnv:
+    """Make the PettingZoo AEC environment. `parallel_env` describes the game and the arguments."""
+    return AECMatchingEnv(EnvSettings(**locals()))
 
 
+@checks.naming_keywords
 def vector_env(
-    num_envs: int, *args: Any, tensors: bool = False, **settings: Any
+    num_envs: int,
+    scenario: PathLike | Scenario = "digits",
+    agents_per_problem: int | Sequence[int] = 4,
+    utility: Utility | None = None,
+    merge: str = "sum",
+    max_cycles: int = 25,
+    split: str = "train",
+    render_mode: str | None = None,
+    device: str = "cpu",
+    *,
+    tensors: bool = False,
+    game: Game | None = None,
+    autoreset: bool = True,
+    compile: bool = False,
 ) -> VectorMatchingEnv:
-    """Make `num_envs` copies that step together. With `tensors`, results are torch tensors."""
-    return VectorMatchingEnv(num_envs, EnvSettings.of(*args, **settings), tensors)
+    """Make `num_envs` copies that step together, on arrays of shape [copies, agents, ...].
+
+    `parallel_env` describes the game and the arguments that they share.
+
+    Args:
+        tensors: Return torch tensors, on `device`.
+        game: An `env.game` that every episode replays, from a new start.
+        autoreset: Start new episodes in the step that ends the old ones.
+        compile: Play through `torch.compile`.
+    """
+    settings = EnvSettings(
+        scenario, agents_per_problem, utility, merge, max_cycles, split, render_mode, device
+    )
+    return VectorMatchingEnv(num_envs, settings, tensors, game, autoreset, compile)
 
 
 # PettingZoo has a registry from release 1.28.

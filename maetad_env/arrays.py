@@ -1,63 +1,76 @@
-"""The few operations that NumPy and torch spell differently.
+"""The few operations that NumPy, torch and JAX spell differently.
 
-The network and the game are written once over these. A step on the CPU runs on NumPy, whose calls
-cost less and which has no global mode to disturb; training and GPUs run on torch.
+The network and the game are written once over these. NumPy and JAX agree on nearly everything, so
+most functions only set torch apart. array-api-compat would do the same at a cost of several
+microseconds a call, which is more than the arithmetic of one game.
 """
 
-from typing import Any, TypeAlias
+import sys
+from types import ModuleType
+from typing import TypeAlias
 
 import numpy as np
 
-Array: TypeAlias = Any
-"""A NumPy array or a torch tensor."""
+Array: TypeAlias = np.ndarray
+"""An array of any back end. It is typed as NumPy's, whose operators and methods they all share."""
 
 
-def namespace(array: Array) -> Any:
+def namespace(array: Array) -> ModuleType:
     """Return the library that `array` belongs to."""
     if isinstance(array, np.ndarray):
         return np
-    import torch
+    return sys.modules["torch" if _is_tensor(array) else "jax.numpy"]
 
-    return torch
+
+def _is_tensor(array: object) -> bool:
+    return hasattr(array, "requires_grad")
 
 
 def cast(array: Array, dtype: str) -> Array:
     """Return a copy of `array` with the named element type."""
-    if isinstance(array, np.ndarray):
-        return array.astype(dtype, order="C")
-    return array.to(getattr(namespace(array), dtype), copy=True)
+    if _is_tensor(array):
+        return namespace(array).asarray(array, dtype=getattr(namespace(array), dtype), copy=True)
+    return array.astype(dtype)
 
 
-def copy(array: Array) -> Array:
-    return array.copy() if isinstance(array, np.ndarray) else array.clone()
+def at_least(array: Array, floor: float) -> Array:
+    return array.clip(min=floor) if _is_tensor(array) else namespace(array).maximum(array, floor)
 
 
-def at_least_(array: Array, floor: float) -> Array:
-    """Raise the elements below `floor` to it, in place."""
-    if isinstance(array, np.ndarray):
-        return np.maximum(array, floor, out=array)
-    return array.clamp_min_(floor)
+def at_most(array: Array, ceiling: float) -> Array:
+    if _is_tensor(array):
+        return array.clip(max=ceiling)
+    return namespace(array).minimum(array, ceiling)
 
 
-def at_most_(array: Array, ceiling: float) -> Array:
-    """Lower the elements above `ceiling` to it, in place."""
-    if isinstance(array, np.ndarray):
-        return np.minimum(array, ceiling, out=array)
-    return array.clamp_max_(ceiling)
+at_least_, at_most_ = at_least, at_most  # TEMPORARY, for referee.py
 
 
 def dot(left: Array, right: Array) -> Array:
     """Inner products along the last axis, broadcast over the others."""
     if isinstance(left, np.ndarray):
         return np.vecdot(left, right)
-    return namespace(left).linalg.vecdot(left, right)
+    return (left * right).sum(-1)
+
+
+def arange(count: int, like: Array) -> Array:
+    """0 to `count` - 1, where `like` is."""
+    return namespace(like).arange(count, device=like.device if _is_tensor(like) else None)
+
+
+def one_hot(indices: Array, count: int) -> Array:
+    """[...] to float32 [..., count]."""
+    return cast(indices[..., None] == arange(count, indices), "float32")
+
+
+def in_each_game(table: Array, indices: Array) -> Array:
+    """`table[b, indices[b, i]]`: [B, K, ...] and [B, N] to [B, N, ...]."""
+    return table[arange(len(indices), indices)[:, None], indices]
 
 
 def rows_of(table: Array, indices: Array) -> Array:
     """`table[indices]`, which torch does four times faster this way."""
-    if isinstance(table, np.ndarray):
-        return table[indices]
-    return namespace(table).embedding(table, indices)
+    return namespace(table).embedding(table, indices) if _is_tensor(table) else table[indices]
 
 
 def to_numpy(array: Array) -> np.ndarray:

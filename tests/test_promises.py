@@ -8,16 +8,10 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 import maetad_env
-from maetad_baselines import policy
 from support import FIXTURES, toy_arrays
 
 VERSION = maetad_env.parallel_env().metadata["name"]
 SCENARIOS = list(maetad_env.scenarios.BUILT_IN)
-POLICIES = {
-    "policy-1-ppo": {"algorithm": "ppo"},
-    "policy-1-per-agent": {"algorithm": "dqn", "per_agent": True},
-    "policy-1-classifier": {"algorithm": "classifier"},
-}
 
 
 def trajectory(scenario, **settings):
@@ -33,16 +27,6 @@ def trajectory(scenario, **settings):
 
 def saved_trajectory():
     return trajectory(FIXTURES / "scenario-1", agents_per_problem=2, split="test")
-
-
-def scores(name):
-    import torch
-
-    from maetad_baselines.policies.learned import with_agent_index
-
-    stored = load_file(FIXTURES / "scenario-1.safetensors")["observations"]
-    rows = torch.tensor(with_agent_index(stored)).flatten(0, -2)
-    return {"scores": policy(FIXTURES / name).network(rows).detach().numpy()}
 
 
 def assert_as_stored(found, name):
@@ -63,14 +47,7 @@ def test_a_scenario_of_format_1_opens_whole():
     assert_as_stored(saved_trajectory(), "scenario-1")
 
 
-@pytest.mark.parametrize("name", POLICIES)
-def test_a_policy_of_format_1_opens_whole(name):
-    assert_as_stored(scores(name), name)
-    assert policy(FIXTURES / name).record["training"]["algorithm"] == POLICIES[name]["algorithm"]
-
-
 if __name__ == "__main__":
-    from maetad_baselines.learning.training import train
 
     def keep(name, make, *arguments):
         if not (path := FIXTURES / f"{name}.safetensors").exists():
@@ -82,8 +59,3 @@ if __name__ == "__main__":
         fitted = maetad_env.Scenario.from_arrays(*toy_arrays(per_class=10), name="toy", steps=50)
         fitted.with_rules(shuffle=True, stream=True, defect_rate=0.5).save(toy)
     keep("scenario-1", saved_trajectory)
-    for name, settings in POLICIES.items():
-        if not (FIXTURES / name).exists():
-            small = {"agents_per_problem": 2, "width": 8, "steps": 100, "checkpoints": 2}
-            train(scenario=toy, **small, **settings).save(FIXTURES / name)
-        keep(name, scores, name)

@@ -1,8 +1,8 @@
 """Trained detectors, stacked so that all aggregators run in one pass."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -75,9 +75,13 @@ class DetectorBank:
         picked = {name: weight[detectors] for name, weight in self.weights.items()}
         return DetectorBank(self.settings, picked, self.visible)
 
+    def converted(self, convert: Callable[[np.ndarray], Array]) -> "DetectorBank":
+        """Return the bank with `convert` applied to its arrays, to move them to a back end."""
+        weights = {name: convert(weight) for name, weight in self.weights.items()}
+        return DetectorBank(self.settings, weights, convert(self.visible))
+
     def to(self, device: str | None) -> "DetectorBank":
-        weights = {name: to_device(weight, device) for name, weight in self.weights.items()}
-        return replace(self, weights=weights, visible=to_device(self.visible, device))
+        return self.converted(partial(to_device, device=device))
 
     def __call__(self, x: Array, observed: Array) -> Array:
         """Run detector m on x[m]: float32 [M, P, L, d] and [M, P, L, 1] to [M, P, L, d]."""

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from maetad_env.arrays import Array, at_least_, at_most_, namespace
+from maetad_env.arrays import Array, at_least, at_most, namespace
 from maetad_env.detector.settings import DetectorSettings
 
 Weights: TypeAlias = Mapping[str, Array]
@@ -55,7 +55,7 @@ def initial_weights(
 def visibility(settings: DetectorSettings, n_positions: int) -> np.ndarray:
     """[L * heads, L]: 1 where a position's query may attend to a token."""
     visible = np.ones((n_positions, n_positions), np.float32)
-    if settings.architecture == "blind-spot":
+    if not settings.can_copy:
         np.fill_diagonal(visible, 0)
     return visible.repeat(settings.heads, axis=0)
 
@@ -70,19 +70,19 @@ def forward(
     # Bounded, so that one wild reading, such as a collision, cannot swamp the other positions.
     tokens = xp.tanh(tokens) * observed
     state = weights["queries"]
-    if settings.architecture == "plain":
+    if settings.can_copy:
         state = state + tokens
     for block in range(settings.depth):
         # Each head's query and key projections are learned as one matrix, as are value and output.
         queries = linear(state, weights[f"{block}.query_key"])
         queries = queries.reshape(*state.shape[:2], -1, settings.width)
-        attention = xp.exp(at_most_(queries @ tokens.mT, _LARGEST_LOGIT)) * visible
+        attention = xp.exp(at_most(queries @ tokens.mT, _LARGEST_LOGIT)) * visible
         # The 1 is a null token, which takes the attention when nothing else is observed.
         mixed = (attention @ tokens) / (attention @ observed + 1)
         state = state + linear(mixed.reshape(*x.shape[:3], -1), weights[f"{block}.value_out"])
         hidden = linear(state, weights[f"{block}.expand"])
         hidden += weights[f"{block}.expand_bias"]
-        state = state + linear(at_least_(hidden, 0), weights[f"{block}.contract"])
+        state = state + linear(at_least(hidden, 0), weights[f"{block}.contract"])
     return linear(state, weights["head"]) + weights["head_bias"]
 
 

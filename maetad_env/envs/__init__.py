@@ -1,4 +1,4 @@
-"""One batched core, and its parallel, AEC and vector faces."""
+"""A pure, batched core, and the interfaces that users step it through."""
 
 from maetad_env.envs.aec import AECMatchingEnv
 from maetad_env.envs.parallel import ParallelMatchingEnv

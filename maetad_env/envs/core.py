@@ -1,159 +1,174 @@
-"""The environment itself: B episodes that advance together. The faces only change its form."""
+"""The environment itself: `reset`, `step` and `observe`, as pure functions of a batch's state.
 
-from collections.abc import Mapping
-from typing import Any
+They run on NumPy, under `torch.compile` and under `jax.jit`. So they never assign into an array,
+and no shape or branch depends on an array's values. The interfaces add time limits and checks.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from maetad_env import checks
-from maetad_env.arrays import Array, check_device, copy, to_device, to_numpy
-from maetad_env.envs.observation import Observer
+from maetad_env.arrays import Array, cast, in_each_game, namespace, one_hot
+from maetad_env.draws import Draws
+from maetad_env.envs.observation import Experience, join, lay_out
 from maetad_env.envs.settings import EnvSettings
-from maetad_env.game import Deal, Game, Referee
-from maetad_env.game.referee import pack
-from maetad_env.scenarios import Dealer, find_scenario
-from maetad_env.scenarios.dealer import Seating
-
-MAX_OBSERVED_NUMBERS = 2**28
+from maetad_env.game import GameBatch, RewardFunction
+from maetad_env.scenarios import GameSampler, find_scenario
+from maetad_env.scenarios.sampler import Assignment
 
 
-class Core:
-    """After `reset` or `step`, the public arrays describe it. They are the core's own: copy them.
+class Outcome(NamedTuple):
+    """The step that was last played. All are [B, N]."""
 
-    With `tensors`, or on a GPU, they are torch tensors.
-    """
-
-    observations: Array
-    """[B, N, O]."""
     profile: Array
-    """[B, N], as are the rest."""
     rewards: Array
     own_utilities: Array
     matched: Array
     defective: Array
 
-    def __init__(self, settings: EnvSettings, games: int, tensors: bool = False) -> None:
-        device = check_device(settings.device)
-        self.device = device if tensors or device != "cpu" else None
-        self.games = games
-        self.max_cycles = checks.whole_number("max_cycles", settings.max_cycles)
-        self.scenario = find_scenario(settings.scenario)
-        self.n_aggregators = len(self.scenario.problems)
+    def infos(self) -> dict[str, Array]:
+        return {
+            "matched": cast(self.matched, "float32"),
+            "anomaly_score": -self.own_utilities,
+            "defective": cast(self.defective, "float32"),
+        }
+
+
+class State(NamedTuple):
+    games: GameBatch
+    """What the next actions apply to."""
+    stream: Assignment | None
+    """What each step's new games are dealt by, or None if the games stay."""
+    outcome: Outcome
+    experience: Experience
+
+
+class Core:
+    """Holds what never changes. `convert` moves a NumPy array to the back end."""
+
+    def __init__(
+        self, settings: EnvSettings, convert: Callable[[np.ndarray], Array] = np.asarray
+    ) -> None:
+        self.scenario = scenario = find_scenario(settings.scenario)
+        self._rules = rules = scenario.rules
+        self._sampler = GameSampler(scenario, settings.split, settings.agents_per_problem, convert)
+        self.n_agents, self.n_aggregators = self._sampler.n_agents, len(self._sampler.served)
+        self.n_lines = self._sampler.n_lines
         if self.n_aggregators < 2:
-            raise ValueError(f"{self.scenario.name!r} has one problem: the game needs at least two")
-        self._dealer = Dealer(self.scenario, settings.split, settings.agents_per_problem)
-        self.n_agents = self._dealer.n_agents
-        self.observer = Observer(self.scenario, self.n_agents, self.device)
-        numbers_each = max(self.observer.space.shape[0], self.scenario.samples[0].size)
-        if games * self.n_agents * numbers_each > MAX_OBSERVED_NUMBERS:
-            raise ValueError(
-                f"{games:,} copies of {self.n_agents} agents, with {numbers_each:,} numbers each, "
-                f"pass the limit of {MAX_OBSERVED_NUMBERS:,} numbers: use fewer"
-            )
-        rules = self.scenario.bank, settings.utility, settings.merge
-        self._host_referee = Referee(*rules)
-        self._referee = Referee(*rules, self.device)
-        self._rows = to_device(np.arange(games)[:, None], self.device)
-        self.steps, self.ended = 0, False
-        # Made at the first reset, so that copies of a new environment draw different episodes.
-        self._rng: np.random.Generator | None = None
-        self._stream: Seating | None = None
-        self._games: dict[int, Game] = {}
+            raise ValueError(f"{scenario.name!r} has one aggregator: the game needs at least two")
+        bank = scenario.bank.take(self._sampler.served) if rules.aggregators else scenario.bank
+        utility = settings.utility
+        if utility is None:
+            utility = "own" if rules.utility is None else rules.utility
+        self.host_reward = RewardFunction(bank, utility, settings.merge)
+        """The reward function in NumPy, whatever the back end."""
+        self._reward = replace(self.host_reward, bank=bank.converted(convert))
+        self._view = scenario.kind.view(scenario.samples).to(convert)
+        self._lay_out()
 
-    def require_started(self) -> np.random.Generator:
-        if self._rng is None:
-            raise RuntimeError("there is no episode yet: call reset first")
-        return self._rng
-
-    def require_running(self) -> None:
-        self.require_started()
-        if self.ended:
-            raise RuntimeError(f"the episode ended after {self.steps} steps: call reset")
-
-    def reset(self, seed: int | None, options: Mapping[str, Any] | None) -> None:
-        replayed, start = self._read_options({} if options is None else options)
-        if seed is not None:
-            self._rng = np.random.default_rng(checks.whole_number("seed", seed, 0))
-        rng = self._rng = self._rng or np.random.default_rng()
-        drawn = rng.integers(self.n_aggregators, size=(self.games, self.n_agents))
-        self._stream = None
-        self.steps, self.ended = 0, False
-        self.observations = self.observer.blank(self.games)
-        if replayed is None:
-            seating = self._dealer.seat(self.games, rng)
-            self._stream = seating if self.scenario.rules.stream else None
-            self._take(self._dealer.deal(seating, rng))
+    def reset(
+        self,
+        draws: Draws,
+        copies: int,
+        games: GameBatch | None = None,
+        profile: Array | None = None,
+    ) -> State:
+        """Start episodes, and play their starting profiles. What is not given is drawn."""
+        drawn = draws.integers(0, self.n_aggregators, (copies, self.n_agents))
+        stream = None
+        if games is None:
+            assignment = self._sampler.assign(draws, copies)
+            games = self._sampler.deal(draws, assignment)
+            stream = assignment if self._rules.stream else None
         else:
-            self._take(replayed)
-        self._play(to_device(drawn if start is None else start, self.device))
+            games = games._replace(overloaded=games.overloaded & False)
+        return self._play(games, stream, None, drawn if profile is None else profile)
 
-    def step(self, profile: Array) -> None:
-        """Play a checked [B, N] profile, which the core keeps."""
-        self.steps += 1
-        self.ended = self.steps >= self.max_cycles
-        if self._stream is not None:
-            self._play(profile)
-            rng = self.require_started()
-            self._stream = self._dealer.switch(self._stream, rng)
-            self._take(self._dealer.deal(self._stream, rng))
-        elif self.device is not None or profile.tobytes() != self.profile.tobytes():
-            self._play(profile)
+    def step(self, state: State, profile: Array, draws: Draws) -> State:
+        """Play a valid [B, N] profile."""
+        played = self._play(state.games, state.stream, state.experience, profile)
+        return self.deal_next(played, draws)
 
-    def game(self, index: int) -> Game:
-        self.require_started()
-        if index not in self._games:
-            self._games[index] = Game(self._host_referee, self._deal.take(np.array([index])))
-        return self._games[index]
+    def play_unchecked(self, state: State, actions: Array) -> State:
+        """Play [B, N] numbers where no error can be raised. A game with a bad one pays NaN."""
+        xp = namespace(actions)
+        chosen = one_hot(actions, self.n_aggregators)
+        void = xp.where((chosen.sum(-1) > 0).all(-1), 0.0, xp.nan)[:, None]
+        return self._play(state.games, state.stream, state.experience, chosen.argmax(-1), void)
 
-    def host_profile(self) -> np.ndarray:
-        self.require_started()
-        return to_numpy(copy(self.profile))
+    def deal_next(self, state: State, draws: Draws) -> State:
+        """The second half of a step: a stream moves on to its next samples."""
+        if state.stream is None:
+            return state
+        stream = self._sampler.switch(draws, state.stream)
+        games = self._sampler.deal(draws, stream)._replace(overloaded=state.games.overloaded)
+        return state._replace(games=games, stream=stream)
 
-    def state(self) -> Array:
-        self.require_started()
-        return self.observer.state(self.observations, self._truth)
+    def observe(self, state: State) -> Array:
+        """[B, N, O]: what each agent knows."""
+        data, positions = self._view(state.games.data, state.games.positions)
+        parts = [data.reshape(*data.shape[:2], -1), positions, *state.experience]
+        if self._rules.capacity:
+            blank = namespace(data).zeros_like(state.experience.loads)
+            parts.append(blank + state.games.overloaded[:, None])
+        return join(parts)
 
-    def _take(self, deal: Deal) -> None:
-        """Hand the agents the pieces that their next actions apply to."""
-        self._deal = deal
-        self._games = {}
-        data, positions, self._truth, self._defective, self._detector_at = (
-            to_device(array, self.device)
-            for array in (
-                deal.data,
-                deal.positions,
-                deal.truth,
-                deal.defective,
-                deal.problem_served,
-            )
-        )
-        self._packets = pack(data, positions)
-        self.observer.show_pieces(self.observations, data, positions)
+    def global_state(self, state: State) -> Array:
+        """[B, S]: everything that decides the rewards."""
+        games = state.games
+        data, positions = self._view(games.data, games.positions)
+        truth = one_hot(games.truth(), self.n_aggregators)
+        line = truth if self._rules.one_to_one else one_hot(games.line, self.n_lines)
+        parts = {
+            # The pieces of a line do not overlap, so their sum is what is held of its sample.
+            "samples": line.mT @ data.reshape(*data.shape[:2], -1),
+            "positions": positions,
+            "truth": truth,
+            "connection": state.experience.connection,
+            "line": line,
+            "overloaded": cast(games.overloaded, "float32"),
+        }
+        return join([parts[name].reshape(len(data), -1) for name in self.state_layout])
 
-    def _play(self, profile: Array) -> None:
-        detectors = self._detector_at[self._rows, profile]
-        self.rewards, self.own_utilities = self._referee.outcome(self._packets, detectors)
-        self.profile = profile
-        self.matched = profile == self._truth
-        self.defective = self._defective
-        self.observer.show_outcome(self.observations, profile, self.rewards)
+    def _play(
+        self,
+        games: GameBatch,
+        stream: Assignment | None,
+        seen: Experience | None,
+        profile: Array,
+        void: Array | None = None,
+    ) -> State:
+        capacity = self._rules.capacity
+        detectors = in_each_game(games.detector_at, profile)
+        overloaded = games.overloaded_detectors() if capacity else None
+        rewards, own = self._reward.outcome(games.data, games.positions, detectors, overloaded)
+        if void is not None:
+            rewards, own = rewards + void, own + void
+        outcome = Outcome(profile, rewards, own, games.matched(profile), games.defective)
+        connection = one_hot(profile, self.n_aggregators)
+        if capacity:
+            games = games._replace(overloaded=connection.sum(1) > capacity)
+        return State(games, stream, outcome, Experience.after(seen, connection, rewards))
 
-    def _read_options(self, options: Mapping[str, Any]) -> tuple[Deal | None, np.ndarray | None]:
-        if not isinstance(options, Mapping):
-            raise TypeError(f"options must be a dict, not {type(options).__name__}")
-        deal = start = None
-        if (game := options.get("game")) is not None:
-            if not isinstance(game, Game):
-                raise TypeError(f"options['game'] must be an env.game, not {type(game).__name__}")
-            if game.n_agents != self.n_agents:
-                raise ValueError(f"the game has {game.n_agents} agents, not {self.n_agents}")
-            deal = game.replay(self.scenario.bank, self.games)
-        if (profile := options.get("profile")) is not None:
-            start = checks.aggregators("profile", profile, self.n_aggregators)
-            if start.shape not in ((self.n_agents,), (self.games, self.n_agents)):
-                raise ValueError(
-                    f"profile must hold one aggregator for each of {self.n_agents} agents, "
-                    f"not shape {list(start.shape)}"
-                )
-            start = np.broadcast_to(start, (self.games, self.n_agents)).copy()
-        return deal, start
+    def _lay_out(self) -> None:
+        (n_positions, n_features), readings = self._view.shape, self._view.bounds
+        n_lines, n_agents, n_aggregators = self.n_lines, self.n_agents, self.n_aggregators
+        observed = {
+            "data": (n_positions * n_features, *readings),
+            "positions": (n_positions, 0, 1),
+            **Experience.parts(n_aggregators),
+        }
+        whole = {
+            "samples": (n_lines * n_positions * n_features, *readings),
+            "positions": (n_agents * n_positions, 0, 1),
+            "truth": (n_agents * n_aggregators, 0, 1),
+            "connection": (n_agents * n_aggregators, 0, 1),
+        }
+        if not self._rules.one_to_one:
+            whole["line"] = (n_agents * n_lines, 0, 1)
+        if self._rules.capacity:
+            observed["overloaded"] = whole["overloaded"] = (n_aggregators, 0, 1)
+        self.observation_layout, self.observation_space = lay_out(observed)
+        self.state_layout, self.state_space = lay_out(whole)

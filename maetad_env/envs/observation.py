@@ -1,100 +1,77 @@
-"""The layout and bounds of an agent's observation and of the global state."""
+"""What an agent remembers and observes, and where each part lies in the observation."""
 
+from collections.abc import Sequence
 from itertools import accumulate
+from math import inf
+from typing import NamedTuple
 
 import numpy as np
 from gymnasium.spaces import Box
 
-from maetad_env.arrays import Array, at_least_, at_most_, cast, namespace, to_device
-from maetad_env.scenarios import Scenario
+from maetad_env.arrays import Array, at_least, namespace
 
-UTILITY_LIMIT = 1e6
-"""Observed utilities are clipped to this size, so that the space is bounded. Rewards are not."""
-
-
-class OutcomeObserver:
-    """Fills [B, N, O] observations in place with what play reveals, after any `leading` parts."""
-
-    def __init__(
-        self,
-        n_agents: int,
-        n_aggregators: int,
-        device: str | None,
-        utility_limit: float,
-        **leading: tuple[int, float, float],
-    ) -> None:
-        self._device, self._limit = device, utility_limit
-        self.layout, self.space = _lay_out(
-            **leading,
-            connection=(n_aggregators, 0, 1),
-            utility=(n_aggregators, -utility_limit, utility_limit),
-            tried=(n_aggregators, 0, 1),
-            loads=(n_aggregators, 0, 1),
-        )
-        self._one_hot = to_device(np.eye(n_aggregators, dtype=np.float32), device)
-        self._everyone = to_device(np.ones((1, n_agents), np.float32), device)
-
-    def blank(self, games: int) -> Array:
-        shape = (games, self._everyone.shape[1], *self.space.shape)
-        xp = namespace(self._one_hot)
-        return xp.zeros(shape, dtype=xp.float32, device=self._device)
-
-    def show_outcome(self, observations: Array, profile: Array, rewards: Array) -> None:
-        layout = self.layout
-        connection = self._one_hot[profile]
-        connected = connection > 0
-        seen = at_most_(at_least_(cast(rewards, "float32"), -self._limit), self._limit)
-        observations[..., layout["utility"]][connected] = seen.reshape(-1)
-        observations[..., layout["tried"]][connected] = 1
-        observations[..., layout["connection"]] = connection
-        observations[..., layout["loads"]] = self._everyone @ connection / profile.shape[1]
+Part = tuple[int, float, float]
+"""A size, and the lowest and highest value."""
 
 
-class Observer(OutcomeObserver):
-    """Adds each agent's piece, and the global state."""
+class Experience(NamedTuple):
+    """What play has shown each agent about each aggregator. All are float32 [B, N, M]."""
 
-    def __init__(self, scenario: Scenario, n_agents: int, device: str | None) -> None:
-        n_aggregators = len(scenario.problems)
-        _, n_positions, n_features = scenario.samples.shape
-        # Zero stands outside an agent's positions, and defects lie between 0 and 1.
-        readings = min(scenario.samples.min(), 0), max(scenario.samples.max(), 1)
-        self._summary = None
-        if (photographs := scenario.photographs) is not None:
-            # A photograph's features would fill 100,000 numbers: agents see a few for each tile.
-            self._summary = photographs.summary(device)
-            (n_positions, n_features), readings = self._summary.shape, (-1, 1)
-        data, positions = (n_positions * n_features, *readings), (n_positions, 0, 1)
-        super().__init__(
-            n_agents, n_aggregators, device, UTILITY_LIMIT, data=data, positions=positions
-        )
-        self.state_layout, self.state_space = _lay_out(
-            samples=(n_aggregators * n_positions * n_features, *readings),
-            positions=(n_agents * n_positions, 0, 1),
-            truth=(n_agents * n_aggregators, 0, 1),
-            connection=(n_agents * n_aggregators, 0, 1),
+    connection: Array
+    """1 at the agent's aggregator."""
+    utility: Array
+    """The reward that it last got there, or 0."""
+    tried: Array
+    """1 where it has been in this episode."""
+    loads: Array
+    """The share of all agents that are there."""
+
+    @classmethod
+    def after(cls, before: "Experience | None", connection: Array, rewards: Array) -> "Experience":
+        """Add a step's one-hot connections and [B, N] rewards. At a reset, `before` is None."""
+        xp = namespace(connection)
+        utility, tried = (0, 0) if before is None else (before.utility, before.tried)
+        loads = xp.ones_like(rewards)[:, None] @ connection / rewards.shape[1]
+        return cls(
+            connection,
+            xp.where(connection > 0, rewards[..., None], utility),
+            at_least(connection, tried),
+            xp.zeros_like(connection) + loads,
         )
 
-    def show_pieces(self, observations: Array, data: Array, positions: Array) -> None:
-        if self._summary is not None:
-            data, positions = self._summary(data, positions)
-        observations[..., self.layout["data"]] = data.reshape(*data.shape[:2], -1)
-        observations[..., self.layout["positions"]] = positions
-
-    def state(self, observations: Array, truth: Array) -> Array:
-        """[B, S]: everything that decides the rewards."""
-        problems = self._one_hot[truth]
-        # Pieces of one problem do not overlap, so their sum is what is held of its sample.
-        samples = problems.mT @ observations[..., self.layout["data"]]
-        positions = observations[..., self.layout["positions"]]
-        parts = samples, positions, problems, observations[..., self.layout["connection"]]
-        return namespace(truth).concatenate([part.reshape(len(truth), -1) for part in parts], -1)
+    @staticmethod
+    def parts(n_aggregators: int) -> dict[str, Part]:
+        shares = n_aggregators, 0, 1
+        # Wrappers scale by a space's finite bounds, and any true bound on a utility is huge.
+        utilities = n_aggregators, -inf, inf
+        return {"connection": shares, "utility": utilities, "tried": shares, "loads": shares}
 
 
-def _lay_out(**parts: tuple[int, float, float]) -> tuple[dict[str, slice], Box]:
-    """Place named (size, low, high) parts end to end."""
+def lay_out(parts: dict[str, Part]) -> tuple[dict[str, slice], Box]:
+    """Place named parts end to end. Returns their slices, and the space of the whole."""
     sizes, lows, highs = zip(*parts.values(), strict=True)
     layout = {
         name: slice(end - size, end)
         for name, size, end in zip(parts, sizes, accumulate(sizes), strict=True)
     }
     return layout, Box(*np.array([lows, highs], np.float32).repeat(sizes, axis=1))
+
+
+def join(parts: Sequence[Array]) -> Array:
+    """Place arrays end to end, along their last axis."""
+    return namespace(parts[0]).concatenate(parts, -1)
+
+
+class OutcomeObserver:  # TEMPORARY
+    def __init__(self, n_agents, n_aggregators, device, limit):
+        self.layout, self.space = lay_out(Experience.parts(n_aggregators))
+        self._shape = n_agents, n_aggregators
+
+    def blank(self, games):
+        self._seen = None
+        return np.zeros((games, self._shape[0], 4 * self._shape[1]), np.float32)
+
+    def show_outcome(self, observations, profile, rewards):
+        connection = np.eye(self._shape[1], dtype=np.float32)[profile]
+        self._seen = Experience.after(self._seen, connection, rewards.astype(np.float32))
+        observations[:] = join(self._seen)

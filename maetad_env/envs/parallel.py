@@ -1,4 +1,4 @@
-"""The PettingZoo parallel face."""
+"""The PettingZoo parallel interface."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -8,26 +8,29 @@ from typing import Any
 import numpy as np
 from pettingzoo import ParallelEnv
 
-from maetad_env.arrays import copy, to_numpy
-from maetad_env.envs.face import SingleGameFace
+from maetad_env.arrays import to_numpy
+from maetad_env.envs.base import SingleGameEnv
 
 Observations = dict[str, np.ndarray]
 Infos = dict[str, dict[str, Any]]
 
 
-class ParallelMatchingEnv(SingleGameFace, ParallelEnv):
+class ParallelMatchingEnv(SingleGameEnv, ParallelEnv):
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observations, Infos]:
-        self._begin(seed, options)
-        return self._observations(), self._infos()
+        infos = self._begin(seed, options)
+        return self._observations(), infos
 
     def step(
         self, actions: Mapping[str, Any]
     ) -> tuple[Observations, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
-        self._core.require_running()
+        # SuperSuit's black_death asks once more after the end, with no actions.
+        if self._episodes.ended and actions == {}:
+            return {}, {}, {}, {}, {}
+        self._episodes.require_running()
         rewards = self._advance(self._check_actions(actions))
-        ended = self._core.ended
+        ended = self._episodes.ended
         if ended:
             self.agents = []
         terminations = dict.fromkeys(rewards, False)
@@ -35,7 +38,7 @@ class ParallelMatchingEnv(SingleGameFace, ParallelEnv):
         return self._observations(), rewards, terminations, truncations, self._infos()
 
     def _observations(self) -> Observations:
-        rows = to_numpy(copy(self._core.observations[0]))
+        rows = to_numpy(self._episodes.observe())[0]
         return dict(zip(self.possible_agents, rows, strict=True))
 
     def _check_actions(self, actions: Mapping[str, Any]) -> list[int]:
@@ -50,6 +53,6 @@ class ParallelMatchingEnv(SingleGameFace, ParallelEnv):
         # Integers in range are nearly every call; anything else gets the full check.
         with suppress(TypeError):
             chosen = [index(actions[agent]) for agent in agents]
-            if min(chosen) >= 0 and max(chosen) < self._core.n_aggregators:
+            if min(chosen) >= 0 and max(chosen) < self._episodes.core.n_aggregators:
                 return chosen
         return [self._check_action(agent, actions[agent]) for agent in agents]

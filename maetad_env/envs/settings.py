@@ -1,9 +1,8 @@
-"""The arguments that all three faces take."""
+"""The arguments that all interfaces take."""
 
-from dataclasses import dataclass, fields
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from maetad_env import checks
 from maetad_env.game import Utility
 from maetad_env.scenarios import Scenario
 from maetad_env.storage import PathLike
@@ -15,9 +14,11 @@ RENDER_MODES = ("human", "rgb_array", "ansi")
 class EnvSettings:
     scenario: PathLike | Scenario = "digits"
     """A built-in name, the folder of a saved scenario, or a `Scenario`."""
-    agents_per_problem: int = 4
-    utility: Utility = "own"
-    """`own`, `marginal`, `team`, or a number that blends `own` (0) into `marginal` (1)."""
+    agents_per_problem: int | Sequence[int] = 4
+    """The agents in each line: one number for every line, or one for each."""
+    utility: Utility | None = None
+    """`own`, `marginal`, `team`, or a number that blends `own` (0) into `marginal` (1). By default
+    the scenario's own."""
     merge: str = "sum"
     """How an aggregator merges readings at the same position: `sum` or `mean`."""
     max_cycles: int = 25
@@ -25,10 +26,6 @@ class EnvSettings:
     split: str = "train"
     """Where samples come from: `train`, `val` or `test`."""
     render_mode: str | None = None
+    """`rgb_array` for a picture, `ansi` for text, or `human` for a window."""
     device: str = "cpu"
-
-    @classmethod
-    def of(cls, *args: Any, **keywords: Any) -> "EnvSettings":
-        """Like the constructor, but a misspelt keyword gets the list of valid ones."""
-        checks.known_keywords(keywords, [field.name for field in fields(cls)])
-        return cls(*args, **keywords)
+    """Where the games are played: `cpu`, `cuda` or `cuda:N`."""

@@ -1,93 +1,120 @@
-"""The batched face: B copies, with arrays in place of dicts."""
+"""The batched interface: B copies, with arrays in place of dicts."""
 
 from typing import Any
 
 import numpy as np
+from gymnasium.vector import AutoresetMode
+from numpy.typing import ArrayLike
 
 from maetad_env import checks
-from maetad_env.arrays import Array, cast, copy, namespace, to_device, to_numpy
-from maetad_env.envs.core import Core
-from maetad_env.envs.face import Face
+from maetad_env.arrays import Array, cast, namespace, read_only, to_numpy
+from maetad_env.envs.base import BaseEnv, make_episodes
+from maetad_env.envs.episodes import Options, Seed
 from maetad_env.envs.settings import EnvSettings
-from maetad_env.game import Game
+from maetad_env.game import Game, GameBatch
 
 
-class VectorMatchingEnv(Face):
-    """All copies end together, and reset in that same step.
+class VectorMatchingEnv(BaseEnv):
+    """All copies end together and, with `autoreset`, start again in that same step.
 
     That step's rewards and infos belong to the episodes that ended. Its infos also hold their last
     observations and states, as `final_obs` and `final_state`.
     """
 
-    def __init__(self, num_envs: int, settings: EnvSettings, tensors: bool = False) -> None:
+    def __init__(
+        self,
+        num_envs: int,
+        settings: EnvSettings,
+        tensors: bool = False,
+        game: Game | None = None,
+        autoreset: bool = True,
+        compile: bool = False,
+    ) -> None:
         self.num_envs = checks.whole_number("num_envs", num_envs)
-        super().__init__(settings, Core(settings, self.num_envs, tensors))
-        self.num_agents = self._core.n_agents
+        super().__init__(make_episodes(settings, self.num_envs, game, compile))
+        self.num_agents = len(self.possible_agents)
         self.single_observation_space = self.observation_space("agent_0")
         self.single_action_space = self.action_space("agent_0")
-        self._tensors = tensors
+        mode = AutoresetMode.SAME_STEP if autoreset else AutoresetMode.DISABLED
+        self.metadata = {**self.metadata, "autoreset_mode": mode}
+        self._tensors, self._autoreset = tensors, autoreset
 
     @property
     def games(self) -> list[Game]:
         """The instance that the next actions apply to, in each copy."""
-        return [self._core.game(index) for index in range(self.num_envs)]
+        return [self._episodes.game(index) for index in range(self.num_envs)]
+
+    @property
+    def batch(self) -> GameBatch:
+        """The same games, as arrays with the copies first."""
+        return GameBatch(*map(read_only, self._episodes.batch()))
 
     @property
     def profile(self) -> np.ndarray:
         """[B, N]: the current connections."""
-        return self._core.host_profile()
+        return self._episodes.profile()
+
+    @property
+    def truth(self) -> np.ndarray:
+        """[B, N]: one best matching."""
+        return self._episodes.batch().truth()
+
+    @property
+    def line(self) -> np.ndarray:
+        """[B, N]: each agent's line."""
+        return self._episodes.batch().line.copy()
+
+    @property
+    def overloaded(self) -> np.ndarray:
+        """[B, M] bool: the aggregators that ignore the next step's input."""
+        return self._episodes.batch().overloaded.copy()
+
+    def deviations(self, profile: ArrayLike | None = None) -> np.ndarray:
+        """[B, N, M]: what agent i is paid if it alone moves to aggregator k.
+
+        The others keep to `profile`, by default the current one. A call computes only what has
+        changed since the last.
+        """
+        if profile is None:
+            return self._episodes.deviations(self.profile)
+        count, shape = self._episodes.core.n_aggregators, (self.num_envs, self.num_agents)
+        return self._episodes.deviations(checks.aggregators("profile", profile, count, *shape))
 
     def state(self) -> Array:
-        return self._public(self._core.state())
+        return self._public(self._episodes.global_state())
 
-    def reset(
-        self, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Array, dict[str, Array]]:
-        self._core.reset(seed, options)
+    def reset(self, seed: Seed = None, options: Options = None) -> tuple[Array, dict[str, Array]]:
+        """With a list of seeds, each copy plays what `parallel_env` plays from its own."""
+        self._episodes.reset(seed, options)
         return self._observations(), self._infos()
 
-    def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Array]]:
-        core = self._core
-        core.require_running()
-        core.step(self._check_actions(actions))
-        rewards = self._public(cast(core.rewards, "float32"))
+    def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Array]]:
+        """Play [B, N] actions. Returns observations, rewards, terminations, truncations, infos."""
+        episodes = self._episodes
+        episodes.require_running()
+        episodes.step(episodes.checked_profile(actions))
+        rewards = cast(episodes.state.outcome.rewards, "float32")
+        terminations = namespace(rewards).zeros_like(rewards, dtype=bool)
+        results = [self._public(a) for a in (rewards, terminations, terminations | episodes.ended)]
         infos = self._infos()
-        xp = namespace(rewards)
-        terminations = xp.zeros_like(rewards, dtype=xp.bool)
-        truncations = terminations | core.ended
-        if core.ended:
-            infos["final_obs"] = self._public(copy(core.observations))
+        if episodes.ended and self._autoreset:
+            infos["final_obs"] = self._public(episodes.observe())
             infos["final_state"] = self.state()
-            core.reset(None, None)
-        return self._observations(), rewards, terminations, truncations, infos
+            episodes.reset()
+        return self._observations(), results[0], results[1], results[2], infos
 
-    def _public(self, array: Array) -> Array:
-        return array if self._tensors else to_numpy(array)
+    def _public(self, array: Array) -> Any:
+        if not self._tensors:
+            return to_numpy(array)
+        import torch
+
+        return torch.from_numpy(array) if isinstance(array, np.ndarray) else array
 
     def _observations(self) -> Array:
         if self.render_mode == "human":
             self.render()
-        return self._public(copy(self._core.observations))
+        return self._public(self._episodes.observe())
 
     def _infos(self) -> dict[str, Array]:
-        core = self._core
-        infos = {
-            "matched": core.matched,
-            "anomaly_score": -core.own_utilities,
-            "defective": core.defective,
-        }
-        return {name: self._public(cast(values, "float32")) for name, values in infos.items()}
-
-    def _check_actions(self, actions: Array) -> Array:
-        core = self._core
-        shape = (self.num_envs, self.num_agents)
-        # Valid tensors stay on their device: only the verdict comes back to the host.
-        if (
-            self._tensors
-            and getattr(actions, "dtype", None) is core.profile.dtype
-            and actions.shape == shape
-            and ((actions >= 0) & (actions < core.n_aggregators)).all()
-        ):
-            return actions.to(core.device, copy=True)
-        profile = checks.aggregators("actions", actions, core.n_aggregators, *shape)
-        return to_device(profile, core.device)
+        infos = self._episodes.state.outcome.infos()
+        return {name: self._public(values) for name, values in infos.items()}

@@ -1,8 +1,9 @@
 """The data-matching game: who holds what, and what each agent is paid."""
 
-from maetad_env.game.deal import Deal
+from maetad_env.game.batch import GameBatch
 from maetad_env.game.game import Game
 from maetad_env.game.referee import Referee
-from maetad_env.game.utility import TOLERANCE, Utility, pay
+from maetad_env.game.reward import RewardFunction
+from maetad_env.game.utility import TOLERANCE, Utility
 
-__all__ = ["TOLERANCE", "Deal", "Game", "Referee", "Utility", "pay"]
+__all__ = ["TOLERANCE", "Game", "GameBatch", "Referee", "RewardFunction", "Utility"]

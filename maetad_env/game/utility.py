@@ -6,7 +6,7 @@
 - a number t from 0 to 1: `(1 - t) * own + t * marginal`.
 """
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from maetad_env import checks
 from maetad_env.arrays import Array
@@ -35,7 +35,7 @@ def marginal_share(utility: Utility) -> float:
     return float(utility == "marginal") if isinstance(utility, str) else utility
 
 
-def pay(utility: Utility, own: Array, marginal: Array, team: Array) -> Array:
+def pay(utility: Utility, own: Array, marginal: Any, team: Any) -> Array:
     """Combine the three measures. One that `utility` does not use may be None."""
     if utility == "team":
         return team

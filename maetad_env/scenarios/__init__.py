@@ -1,8 +1,8 @@
 """Scenarios: samples, their detectors, and how games are dealt from them."""
 
 from maetad_env.scenarios.builtin import BUILT_IN, find_scenario
-from maetad_env.scenarios.dealer import Dealer
 from maetad_env.scenarios.rules import Rules
+from maetad_env.scenarios.sampler import GameSampler
 from maetad_env.scenarios.scenario import SPLITS, Scenario
 
-__all__ = ["BUILT_IN", "SPLITS", "Dealer", "Rules", "Scenario", "find_scenario"]
+__all__ = ["BUILT_IN", "SPLITS", "GameSampler", "Rules", "Scenario", "find_scenario"]

@@ -17,6 +17,9 @@ BUILT_IN = {
     "shuffled": ("digits", Rules(shuffle=True)),
     "stream": ("digits", Rules(stream=True, defect_rate=0.1, dropout_rate=0.1, switch_rate=0.05)),
     "large": ("large", Rules()),
+    "twins": ("digits", Rules(lines=("2",) * 3, aggregators=("2",) * 3)),
+    "convention": ("digits", Rules(shuffle=True, utility="team")),
+    "congested": ("digits", Rules(lines=("2",) * 2, aggregators=("2",) * 4, capacity=2)),
 }
 """Each name's saved scenario, and the rules that it is played by."""
 

@@ -2,17 +2,21 @@
 
 import numpy as np
 
+from maetad_env.arrays import Array, arange, namespace
+from maetad_env.draws import Draws, NumpyDraws
 
-def add_defects(
-    samples: np.ndarray, rate: float, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
+
+def add_defects(samples: Array, rate: float, draws: Draws) -> tuple[Array, Array]:
     """Give a share of [..., L, d] samples, in game units, uniform noise at one position.
 
     The noise stays within the normal range, so a threshold on the readings cannot find it.
     Returns the new samples and the [..., L] defective positions.
     """
+    if isinstance(draws, np.random.Generator):
+        draws = NumpyDraws(draws)
     *batch, n_positions, n_features = samples.shape
-    struck = rng.random((*batch, 1)) < rate
-    defective = struck & (rng.integers(n_positions, size=(*batch, 1)) == np.arange(n_positions))
-    noise = rng.random((*batch, 1, n_features), np.float32)
-    return np.where(defective[..., None], noise, samples), defective
+    struck = draws.uniform((*batch, 1)) < rate
+    position = draws.integers(0, n_positions, (*batch, 1))
+    defective = struck & (position == arange(n_positions, position))
+    noise = draws.uniform((*batch, 1, n_features), "float32")
+    return namespace(samples).where(defective[..., None], noise, samples), defective

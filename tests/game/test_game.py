@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from maetad_env.game.responses import best_responses
 from support import actions_of, rows, started
 
 settings = st.fixed_dictionaries(
@@ -82,7 +81,7 @@ def test_deviations_equal_moving_one_agent_at_a_time(settings):
 def test_deviations_hold_when_computed_in_chunks(utility, monkeypatch):
     env = started(scenario="large", agents_per_problem=2, utility=utility)
     expected = one_move_at_a_time(env.game, env.profile)
-    monkeypatch.setattr("maetad_env.game.referee._CHUNK_NUMBERS", 5000)
+    monkeypatch.setattr("maetad_env.game.deviations._CHUNK_NUMBERS", 5000)
     np.testing.assert_allclose(env.game.deviations(env.profile), expected, atol=2e-5)
 
 
@@ -127,11 +126,6 @@ def test_a_game_cannot_be_changed():
                 getattr(game, name)[0] = 0
             with pytest.raises(AttributeError):
                 setattr(game, name, None)
-
-
-def test_an_agent_stays_on_a_tie():
-    deviations = np.array([[-1.0, -1.0, -2.0], [-1.0, -1.0 - 1e-9, -2.0], [-1.0, -3.0, -2.0]])
-    assert list(best_responses(deviations, np.array([1, 1, 1]))) == [1, 1, 0]
 
 
 @pytest.mark.parametrize("profile", [[0] * 11, [3] * 12, [-1] * 12, [0.5] * 12, "abc", None])

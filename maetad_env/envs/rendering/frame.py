@@ -1,11 +1,13 @@
 """What a frame shows, whatever it is drawn on."""
 
+from functools import partial
+
 import numpy as np
 from PIL import Image
 
-from maetad_env.envs.rendering.pictures import near_square, pictures
+from maetad_env.data_kind import near_square
 from maetad_env.game import Game
-from maetad_env.game.referee import position_errors
+from maetad_env.game.reward import position_errors
 from maetad_env.scenarios import Scenario
 
 PANELS = ("input", "reconstruction", "error")
@@ -20,8 +22,13 @@ class Frame:
     def __init__(self, scenario: Scenario, game: Game, profile: np.ndarray, step: int) -> None:
         self._game = game
         self.profile = profile
-        self.truth = game.truth
-        self.matched = profile == game.truth
+        one_to_one = scenario.rules.one_to_one
+        self.team = game.truth if one_to_one else game.line
+        """[N]: the agents that stand together, and share a colour."""
+        self.home = np.arange(game.n_aggregators) if one_to_one else _homes(game, profile)
+        """[teams]: where each team gathers."""
+        self.in_place = profile == self.home[self.team]
+        self.overloaded = game.overloaded
         self.names = [_printable(scenario.problems[problem]) for problem in game.problem_served]
         inputs, observed = game.inputs(profile)
         reconstructions = np.concatenate(
@@ -33,12 +40,14 @@ class Frame:
         self._position_errors = self._members @ squares
         self.aggregator_errors = self._position_errors.sum(-1)
         self.title = (
-            f"step {step}    matched {self.matched.sum()} of {len(profile)}    "
+            f"step {step}    {'matched' if one_to_one else 'with their line'} "
+            f"{self.in_place.sum()} of {len(profile)}    "
             f"welfare {-self.agent_errors.sum():.2f}"
         )
-        self._pieces = pictures(scenario, game.data, game.sample_ids)
-        self._inputs = pictures(scenario, inputs)
-        self._reconstructions = pictures(scenario, reconstructions)
+        pictures = partial(scenario.kind.pictures, scenario.samples, scenario.labels)
+        self._pieces = pictures(game.data, game.sample_ids)
+        self._inputs = pictures(inputs)
+        self._reconstructions = pictures(reconstructions)
 
     def pieces(self, side: int) -> np.ndarray:
         """[N, side, side, 3]: what each agent holds."""
@@ -56,7 +65,7 @@ class Frame:
         for k, piece, where in zip(self.profile, self.pieces(side), alone, strict=True):
             np.copyto(inputs[k], piece, where=where)
         panels = (
-            np.where(observed, inputs, _MISSING),
+            np.where(observed & ~self.overloaded[:, None, None, None], inputs, _MISSING),
             _resized(self._reconstructions, side),
             np.where(observed, self._heat(side), _MISSING),
         )
@@ -77,6 +86,20 @@ class Frame:
         centres = (np.arange(side) + 0.5) / side
         cell = (centres * rows).astype(int)[:, None] * columns + (centres * columns).astype(int)
         return values[:, cell, None]
+
+
+def _homes(game: Game, profile: np.ndarray) -> np.ndarray:
+    """Where aggregators are alike, a line belongs at one that serves it and has most of it."""
+    from scipy.optimize import linear_sum_assignment
+
+    gathered = np.zeros((game.line.max() + 1, game.n_aggregators))
+    np.add.at(gathered, (game.line, profile), game.matched(profile))
+    homes = np.empty(len(gathered), int)
+    homes[game.line] = game.truth
+    for line, aggregator in zip(*linear_sum_assignment(gathered, maximize=True), strict=True):
+        if gathered[line, aggregator]:
+            homes[line] = aggregator
+    return homes
 
 
 def _resized(images: np.ndarray, side: int) -> np.ndarray:

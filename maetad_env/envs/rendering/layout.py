@@ -1,7 +1,7 @@
 """Where things stand in a picture, in pixels.
 
-Each aggregator has a column, with the agents that belong to it on top. So the true matching is M
-tidy fans of wires, and a misrouted agent's wire crosses into another column.
+Each aggregator has a column, and each team of agents stands together above the columns. So a true
+matching is a tidy fan of wires for each team, and a misrouted agent's wire leaves its fan.
 """
 
 import numpy as np
@@ -15,29 +15,31 @@ _ROOMY_WIDTH = 1200
 
 
 class Layout:
-    def __init__(self, truth: np.ndarray, n_aggregators: int) -> None:
-        if len(truth) > MAX_AGENTS:
+    def __init__(self, team: np.ndarray, n_aggregators: int) -> None:
+        if len(team) > MAX_AGENTS:
             raise ValueError(
-                f"a picture holds at most {MAX_AGENTS} agents, not {len(truth):,}: "
+                f"a picture holds at most {MAX_AGENTS} agents, not {len(team):,}: "
                 "use render_mode='ansi'"
             )
-        teams = truth == np.arange(n_aggregators)[:, None]
+        teams = team == np.arange(team.max() + 1)[:, None]
+        n_columns = max(len(teams), n_aggregators)
         sizes = teams.sum(1)
-        rank = teams.cumsum(1)[truth, np.arange(len(truth))] - 1
+        rank = teams.cumsum(1)[team, np.arange(len(team))] - 1
         pitch = PIECE + 2 * GAP
         column = max(sizes.max() * pitch, 3 * (PANEL + GAP) + 3 * GAP)
-        self.compact = n_aggregators * column > _ROOMY_WIDTH
+        self.compact = n_columns * column > _ROOMY_WIDTH
         """Agents stand in two rows, laid like bricks, and each card's panels are stacked."""
         tiers = np.zeros_like(rank)
         if self.compact:
             pitch //= 2
             column = max(sizes.max() * pitch, PANEL + 6 * GAP)
-            tiers = np.argsort(np.argsort(truth, kind="stable")) % 2
-        self.width = int(max(n_aggregators * column + 4 * MARGIN, 760))
-        self.column_x = self.width // 2 + (2 * np.arange(n_aggregators) + 1 - n_aggregators) * (
-            column // 2
+            tiers = np.argsort(np.argsort(team, kind="stable")) % 2
+        self.width = int(max(n_columns * column + 4 * MARGIN, 760))
+        self.column_x, team_x = (
+            self.width // 2 + (2 * np.arange(n) + 1 - n) * (n_columns * column // (2 * n))
+            for n in (n_aggregators, len(teams))
         )
-        self.agent_x = self.column_x[truth] + (2 * rank + 1 - sizes[truth]) * pitch // 2
+        self.agent_x = team_x[team] + (2 * rank + 1 - sizes[team]) * pitch // 2
         self.agent_top = _HEADER + LABEL + tiers * (PIECE + LABEL + GAP)
         self.wires_top = int(self.agent_top.max()) + PIECE + GAP
         self.card_top = self.wires_top + (150 if self.compact else 110)

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 from maetad_env.envs.rendering.frame import PANELS, Frame
 from maetad_env.envs.rendering.layout import GAP, LABEL, MARGIN, PANEL, PIECE, Layout
 
-_INK, _FAINT, _MISROUTED = "#1c2430", "#5a6575", "#e0282e"
+_INK, _FAINT, _UNUSED, _MISROUTED = "#1c2430", "#5a6575", "#8b94a3", "#e0282e"
 # No red among them: that marks a misrouted agent.
 _TEAM_COLOURS = (
     "#1f77b4", "#2a9442", "#8455bd", "#c98a00", "#11969f",
@@ -19,7 +19,7 @@ _SMOOTHING = 3
 
 def draw_picture(frame: Frame) -> np.ndarray:
     """Return uint8 [H, W, 3]. Every frame of an environment has the same size."""
-    layout = Layout(frame.truth, len(frame.names))
+    layout = Layout(frame.team, len(frame.names))
     image = Image.new("RGB", (layout.width, layout.height), "white")
     _draw_header(image, frame)
     _draw_wires(image, frame, layout)
@@ -44,7 +44,7 @@ def _draw_wires(image: Image.Image, frame: Frame, layout: Layout) -> None:
     along = np.linspace(0, 1, 32)
     eased = along * along * (3 - 2 * along)
     sockets = _sockets(frame, layout)
-    for agent in np.argsort(~frame.matched, kind="stable"):
+    for agent in np.argsort(~frame.in_place, kind="stable"):
         x = layout.agent_x[agent] + (sockets[agent] - layout.agent_x[agent]) * eased
         points = np.column_stack([x + 0.5, height * along]) * _SMOOTHING
         draw.line(points.ravel().tolist(), _wire_colour(frame, agent), 2 * _SMOOTHING + 1, "curve")
@@ -69,9 +69,9 @@ def _draw_agents(image: Image.Image, frame: Frame, layout: Layout) -> None:
         left = x - PIECE // 2
         draw.line((x, top + PIECE, x, layout.wires_top), _wire_colour(frame, agent), 3)
         border = left - 3, top - 3, left + PIECE + 2, top + PIECE + 2
-        draw.rectangle(border, _team_colour(frame.truth[agent]))
+        draw.rectangle(border, _team_colour(frame.team[agent]))
         image.paste(Image.fromarray(piece), (left, top))
-        colour = _FAINT if frame.matched[agent] else _MISROUTED
+        colour = _FAINT if frame.in_place[agent] else _MISROUTED
         draw.text((x, top - 7), f"agent {agent}", colour, _font(13), anchor="ms")
 
 
@@ -79,14 +79,16 @@ def _draw_aggregators(image: Image.Image, frame: Frame, layout: Layout) -> None:
     draw = ImageDraw.Draw(image)
     for k, panels in enumerate(frame.panels(PANEL)):
         x, top, half = int(layout.column_x[k]), layout.card_top, layout.card_width // 2
-        colour = _team_colour(k)
+        teams = np.flatnonzero(frame.home == k)
+        colour = _team_colour(teams[0]) if len(teams) else _UNUSED
         draw.rounded_rectangle((x - half, top, x + half, layout.card_bottom), 6, None, colour, 2)
         draw.rounded_rectangle((x - half, top, x + half, top + 2 * LABEL + 2), 6, colour)
         for line, text in enumerate((f"aggregator {k}", f'trained on "{frame.names[k]}"')):
             font = _font(15 - 2 * line)
             fitted = _shortened(text, font, layout.card_width - GAP)
             draw.text((x, top + 16 * (line + 1)), fitted, "white", font, anchor="ms")
-        captions = (*PANELS[:-1], f"error {frame.aggregator_errors[k]:.2f}")
+        first = "overloaded" if frame.overloaded[k] else PANELS[0]
+        captions = (first, PANELS[1], f"error {frame.aggregator_errors[k]:.2f}")
         for index, (panel, caption) in enumerate(zip(panels, captions, strict=True)):
             left, panel_top = layout.panel_corner(k, index)
             image.paste(Image.fromarray(panel), (left, panel_top))
@@ -101,12 +103,12 @@ def _shortened(text: str, font: ImageFont.FreeTypeFont | ImageFont.ImageFont, wi
     return text
 
 
-def _team_colour(aggregator: int) -> str:
-    return _TEAM_COLOURS[aggregator % len(_TEAM_COLOURS)]
+def _team_colour(team: int) -> str:
+    return _TEAM_COLOURS[team % len(_TEAM_COLOURS)]
 
 
 def _wire_colour(frame: Frame, agent: int) -> str:
-    return _team_colour(frame.truth[agent]) if frame.matched[agent] else _MISROUTED
+    return _team_colour(frame.team[agent]) if frame.in_place[agent] else _MISROUTED
 
 
 @cache

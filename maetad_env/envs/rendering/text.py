@@ -16,8 +16,8 @@ def draw_text(frame: Frame) -> str:
         agents = np.flatnonzero(frame.profile == k)
         error = frame.aggregator_errors[k]
         lines += ["", f'aggregator {k}, trained on "{frame.names[k]}": error {error:.2f}']
-        captions = ["input", "output", "error"]
-        captions += [f"agent {agent}{'' if frame.matched[agent] else '*'}" for agent in agents]
+        captions = ["overloaded" if frame.overloaded[k] else "input", "output", "error"]
+        captions += [f"agent {agent}{'' if frame.in_place[agent] else '*'}" for agent in agents]
         thumbnails = [*panels, *pieces[agents]]
         for start in range(0, len(captions), _PER_LINE):
             shown = slice(start, start + _PER_LINE)

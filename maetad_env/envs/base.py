@@ -1,0 +1,189 @@
+"""What the parallel, AEC and vector interfaces have in common."""
+
+import warnings
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+
+from maetad_env import checks
+from maetad_env.arrays import check_device, to_numpy
+from maetad_env.envs.episodes import Episodes, Options
+from maetad_env.envs.settings import RENDER_MODES, EnvSettings
+from maetad_env.game import Game
+
+NAME, VERSION = "maetad", 0
+"""The version rises when a built-in scenario's rewards or observations change."""
+
+
+def make_episodes(
+    settings: EnvSettings, copies: int, game: Game | None = None, compile: bool = False
+) -> Episodes:
+    """On NumPy, unless the device or compiling needs torch."""
+    if check_device(settings.device) == "cpu" and not compile:
+        return Episodes(settings, copies, game)
+    from maetad_env.envs.torch_episodes import TorchEpisodes
+
+    return TorchEpisodes(settings, copies, game, compile)
+
+
+class BaseEnv:
+    """Names, spaces, layouts and rendering."""
+
+    metadata: dict[str, Any] = {  # noqa: RUF012 - PettingZoo reads it from the class
+        "name": f"{NAME}_v{VERSION}",
+        "render_modes": list(RENDER_MODES),
+        "render_fps": 2,
+        "is_parallelizable": True,
+    }
+
+    def __init__(self, episodes: Episodes) -> None:
+        self._episodes, core = episodes, episodes.core
+        self.settings = settings = episodes.settings
+        self.render_mode = checks.choice("render_mode", settings.render_mode, (None, *RENDER_MODES))
+        if self.render_mode == "human":
+            checks.installed("pygame", "window")
+        self.scenario = core.scenario
+        self.possible_agents = [f"agent_{index}" for index in range(core.n_agents)]
+        self.observation_layout = dict(core.observation_layout)
+        self.state_layout = dict(core.state_layout)
+        self.state_space = core.state_space
+        self.observation_spaces: dict[str, Any] = {
+            agent: deepcopy(core.observation_space) for agent in self.possible_agents
+        }
+        self.action_spaces: dict[str, Any] = {
+            agent: Discrete(core.n_aggregators) for agent in self.possible_agents
+        }
+
+    @property
+    def max_cycles(self) -> int:
+        return self._episodes.max_cycles
+
+    @max_cycles.setter
+    def max_cycles(self, steps: int) -> None:
+        self._episodes.max_cycles = checks.whole_number("max_cycles", steps)
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        """The generator that `reset` seeds. Wrappers draw from it."""
+        return self._episodes.rng
+
+    def observation_space(self, agent: str) -> Box:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> Discrete:
+        return self.action_spaces[agent]
+
+    def render(self) -> Any:
+        """Draw the current profile: for a batch, in its first game."""
+        if self.render_mode is None:
+            warnings.warn("nothing to render: set a render_mode", stacklevel=2)
+            return None
+        # Imported here, so that training never loads Pillow.
+        from maetad_env.envs import rendering
+
+        shown = self._episodes
+        frame = rendering.Frame(self.scenario, shown.game(0), shown.profile()[0], shown.steps)
+        if self.render_mode == "ansi":
+            return rendering.draw_text(frame)
+        picture = rendering.draw_picture(frame)
+        if self.render_mode == "rgb_array":
+            return picture
+        rendering.show_in_window(picture, self.metadata["render_fps"])
+        return None
+
+    def close(self) -> None:
+        if self.render_mode == "human":
+            from maetad_env.envs import rendering
+
+            rendering.close_window()
+
+
+class StartInfo(dict[str, float]):
+    """The info of a start that follows an episode's end. It answers lookups, but lists no keys.
+
+    SuperSuit resets by itself, and lays the new infos over those of the step that ended.
+    """
+
+    def __init__(self, info: dict[str, float]) -> None:
+        self._info = info
+
+    def __missing__(self, key: str) -> float:
+        return self._info[key]
+
+
+class SingleGameEnv(BaseEnv):
+    """An interface with one game, whose results are dicts by agent."""
+
+    def __init__(self, settings: EnvSettings) -> None:
+        super().__init__(make_episodes(settings, 1))
+        self.agents: list[str] = []
+
+    @property
+    def game(self) -> Game:
+        """The instance that the next actions apply to."""
+        return self._episodes.game(0)
+
+    @property
+    def profile(self) -> np.ndarray:
+        """[N]: the current connections, in the order of `possible_agents`."""
+        return self._episodes.profile()[0]
+
+    @property
+    def overloaded(self) -> np.ndarray:
+        """[M] bool: the aggregators that ignore the next step's input."""
+        return self._episodes.batch().overloaded[0].copy()
+
+    def deviations(self) -> np.ndarray:
+        """[N, M]: `game.deviations(profile)`, which is computed again only where it changed."""
+        return self._episodes.deviations(self._episodes.profile())[0]
+
+    def state(self) -> np.ndarray:
+        return to_numpy(self._episodes.global_state())[0]
+
+    def _check_action(self, agent: str, action: object) -> int:
+        count = self._episodes.core.n_aggregators
+        if type(action) is int and 0 <= action < count:
+            return action
+        name = f"the action of {agent}"
+        array = checks.numeric_array(name, action)
+        if array.size != 1:
+            raise ValueError(f"{name} must be one number, not {array.size}")
+        return checks.aggregators(name, array.reshape(()), count).item()
+
+    def _begin(self, seed: int | None, options: Options) -> dict[str, dict[str, float]]:
+        """Start an episode, and return its infos."""
+        continuing = self._episodes.ended and seed is None and options is None
+        self._episodes.reset(seed, options)
+        self.agents = self.possible_agents.copy()
+        if self.render_mode == "human":
+            self.render()
+        infos = self._infos()
+        return {agent: StartInfo(info) for agent, info in infos.items()} if continuing else infos
+
+    def _advance(self, actions: list[int]) -> dict[str, float]:
+        """Play checked actions, and return the rewards."""
+        episodes = self._episodes
+        episodes.step(episodes.convert(np.array([actions], np.int64)))
+        if self.render_mode == "human":
+            self.render()
+        rewards = episodes.state.outcome.rewards.tolist()[0]
+        return dict(zip(self.possible_agents, rewards, strict=True))
+
+    def _infos(self) -> dict[str, dict[str, float]]:
+        outcome = self._episodes.state.outcome
+        return {
+            agent: {
+                "matched": 1.0 if matched else 0.0,
+                "anomaly_score": -utility,
+                "defective": 1.0 if defective else 0.0,
+            }
+            for agent, matched, utility, defective in zip(
+                self.possible_agents,
+                outcome.matched.tolist()[0],
+                outcome.own_utilities.tolist()[0],
+                outcome.defective.tolist()[0],
+                strict=True,
+            )
+        }

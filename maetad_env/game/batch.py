@@ -1,0 +1,51 @@
+"""Who holds what, in a batch of B games with N agents and M aggregators."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from maetad_env.arrays import Array, cast, in_each_game, namespace
+
+
+class GameBatch(NamedTuple):
+    data: Array
+    """[B, N, L, d] float32, zero outside an agent's positions."""
+    positions: Array
+    """[B, N, L] float32: 1 where an agent holds a reading."""
+    line: Array
+    """[B, N]: each agent's line, the team that sees one sample."""
+    problem: Array
+    """[B, N]: the problem that the agent's sample comes from."""
+    line_rank: Array
+    """[B, N]: how many lines of the same problem come before the agent's."""
+    sample_ids: Array
+    """[B, N]: the row of the scenario's samples that each piece comes from."""
+    defective: Array
+    """[B, N] bool: whether the agent's piece holds a defect."""
+    detector_at: Array
+    """[B, M]: the place, in the reward function's bank, of each aggregator's detector."""
+    problem_served: Array
+    """[B, M]: the problem that each aggregator's detector was trained on."""
+    overloaded: Array
+    """[B, M] bool: the aggregators that ignore their input."""
+
+    def take(self, games: np.ndarray) -> "GameBatch":
+        """Return a copy of the games with these indices."""
+        return GameBatch(*(array[games] for array in self))
+
+    def matched(self, profile: Array) -> Array:
+        """[B, N] bool: whether an agent's aggregator serves its problem."""
+        return in_each_game(self.problem_served, profile) == self.problem
+
+    def overloaded_detectors(self) -> Array:
+        """[B, M] bool: `overloaded`, in the order of the bank."""
+        return in_each_game(self.overloaded, self.detector_at.argsort(-1))
+
+    def truth(self) -> Array:
+        """[B, N]: a problem's lines take its aggregators in turn, the overloaded ones last."""
+        serving = self.problem_served[:, None] == self.problem[..., None]
+        free = serving & ~self.overloaded[:, None]
+        after_the_free = free.sum(-1)[..., None] + (serving & ~free).cumsum(-1)
+        turn = namespace(free).where(free, free.cumsum(-1), after_the_free) - 1
+        mine = serving & (turn == (self.line_rank % serving.sum(-1))[..., None])
+        return cast(mine, "int32").argmax(-1)
