@@ -1,4 +1,4 @@
-"""The two conditions on Eq. (2) that docs/theory.md proves sufficient, checked on the table."""
+"""The conditions of docs/theory.md, checked on the table, and how profiles relate to the lines."""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -53,6 +53,12 @@ def influence(game: Game) -> Influence:
         total += np.square(on_i).sum() + np.square(on_j).sum()
     asymmetry = 0.0 if is_symmetric else float(np.sqrt(antisymmetric / total))
     return Influence(is_symmetric, asymmetry, float(largest))
+
+
+def groups_the_lines(game: Game, profiles: np.ndarray) -> np.ndarray:
+    """[P, N] to [P] bool: whether two agents share an aggregator just when they share a line."""
+    teammates = game.line[:, None] == game.line
+    return ((profiles[:, None] == profiles[:, :, None]) == teammates).all((1, 2))
 
 
 def separation(game: Game) -> Separation | None:

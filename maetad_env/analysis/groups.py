@@ -21,7 +21,7 @@ class GroupTable:
         self.members = (np.arange(2**game.n_agents)[:, None] >> np.arange(game.n_agents)) & 1 > 0
         """[2^N, N] bool."""
         # Identical aggregators share one column, so that their ties stay exact when exported.
-        kinds = game.problem_served.tolist()
+        kinds = list(zip(game.problem_served, game.overloaded, strict=True))
         own = game.group_utilities(self.members)[:, [kinds.index(kind) for kind in kinds]]
         self.own = np.ascontiguousarray(own.T, np.float64)
         """[N, M, 2^N]: Eq. (2), and 0 for an agent outside the group."""

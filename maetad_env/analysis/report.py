@@ -15,7 +15,7 @@ from maetad_env.game import Game
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PotentialReport:
-    """The last three fields need detectors and a true matching: a payoff array has None there."""
+    """The last four fields need detectors and a true matching: a payoff array has None there."""
 
     four_cycle: FourCycle | None
     """The one with the largest gain, if that disproves an exact potential."""
@@ -30,6 +30,8 @@ class PotentialReport:
     """[N]: a profile with the highest welfare."""
     optimal_welfare: float
     truth_is_equilibrium: bool | None = None
+    grouped: np.ndarray | None = None
+    """[count] bool: whether an equilibrium's groups are exactly the lines."""
     influence: Influence | None = None
     separation: Separation | None = None
 
@@ -63,7 +65,7 @@ class PotentialReport:
 
     def facts(self) -> Facts:
         """Return the report's single numbers and verdicts, as JSON values."""
-        influence, separation = self.influence, self.separation
+        grouped, influence, separation = self.grouped, self.influence, self.separation
         return {
             "exact potential game": self.is_exact,
             "largest four-cycle gain": self.four_cycle.gain if self.four_cycle else 0.0,
@@ -79,6 +81,7 @@ class PotentialReport:
             "price of anarchy": self.price_of_anarchy,
             "price of stability": self.price_of_stability,
             "true matching is an equilibrium": self.truth_is_equilibrium,
+            "equilibria that group the lines": None if grouped is None else int(grouped.sum()),
             "influence is symmetric": influence.is_symmetric if influence else None,
             "asymmetry of influence": influence.asymmetry if influence else None,
             "all agents are separated": separation.holds if separation else None,
@@ -119,6 +122,7 @@ def potential_report(game: GameLike) -> PotentialReport:
     return replace(
         report,
         truth_is_equilibrium=bool(stable[*game.truth]),
+        grouped=conditions.groups_the_lines(game, report.equilibria),
         influence=conditions.influence(game),
         separation=conditions.separation(game),
     )

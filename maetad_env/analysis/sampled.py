@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from maetad_env import checks
+from maetad_env.analysis import strategies as mixed_play
 from maetad_env.analysis.payoff_game import AnyGame, GameLike, as_game, deviations_and_errors
 from maetad_env.analysis.potential import FourCycle, four_cycle, four_cycle_at
 from maetad_env.analysis.regret import nash_conv
-from maetad_env.analysis.strategies import check_strategies, draw_profile
+from maetad_env.analysis.strategies import check_strategies
 from maetad_env.analysis.summary import Facts, describe
 from maetad_env.game import Game, ties
 
@@ -105,6 +106,10 @@ def sampled_report(
         reaching_share=len(reached) / starts,
         truth_is_equilibrium=nash_conv(game, game.truth) == 0 if isinstance(game, Game) else None,
     )
+
+
+def draw_profile(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return mixed_play.draw_profile(weights, rng.random(len(weights)))
 
 
 def _random_four_cycle(game: AnyGame, rng: np.random.Generator) -> FourCycle | None:

@@ -25,15 +25,19 @@ def expected_shortfalls(game: AnyGame, strategies: np.ndarray) -> np.ndarray:
     expected = np.empty((2, *strategies.shape))
     for agent, paid in enumerate(game.payoffs):
         tables = ties.below_best(paid, game.precision[agent] * np.abs(paid), agent)
-        expected[:, agent] = [against_others(table, strategies, agent) for table in tables]
+        expected[:, agent] = [against_others(table.ravel(), strategies, agent) for table in tables]
     return ties.shortfalls(*expected)
 
 
 def against_others(table: np.ndarray, strategies: np.ndarray, agent: int) -> np.ndarray:
-    """Average an [M, ..., M] table over the other agents' draws, to [M]."""
-    table = np.moveaxis(table, agent, 0)
-    for strategy in np.delete(strategies, agent, 0)[::-1]:
-        table = table @ strategy
+    """Average [..., M^N] entries over the other agents' [..., N, M] strategies, to [..., M]."""
+    n_agents, n_actions = strategies.shape[-2:]
+    for other in range(agent):
+        first_axis = table.reshape(*table.shape[:-1], n_actions, -1)
+        table = (strategies[..., other, None, :] @ first_axis)[..., 0, :]
+    for other in range(n_agents - 1, agent, -1):
+        last_axis = table.reshape(*table.shape[:-1], -1, n_actions)
+        table = (last_axis @ strategies[..., other, :, None])[..., 0]
     return table
 
 
@@ -45,10 +49,10 @@ def group_chances(strategies: np.ndarray) -> np.ndarray:
     return chances
 
 
-def draw_profile(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """[..., M] to [...]: one draw from each row, in proportion to its weights."""
+def draw_profile(weights: np.ndarray, uniform: np.ndarray) -> np.ndarray:
+    """Draw from each row of [..., M] weights, given [...] random numbers from 0 to 1."""
     totals = weights.cumsum(-1)
-    return (totals > rng.random((*totals.shape[:-1], 1)) * totals[..., -1:]).argmax(-1)
+    return (totals > uniform[..., None] * totals[..., -1:]).argmax(-1)
 
 
 def check_strategies(game: AnyGame, strategies: ArrayLike) -> np.ndarray:

@@ -20,13 +20,15 @@ class TableGame(Game):
     """`table[S, k, i]` is u_i(k, S)."""
 
     n_agents = N
-    n_aggregators = utility = truth = problem_served = None
+    n_aggregators = utility = truth = problem_served = overloaded = None
+    line = np.arange(N)
     data = np.zeros((N, 1, 1))
 
     def __init__(self, table, utility="own", truth=(0,) * N):
         self.table = table * MEMBERS[:, None]
         self.n_aggregators, self.utility, self.truth = table.shape[1], utility, np.array(truth)
         self.problem_served = np.arange(self.n_aggregators)
+        self.overloaded = np.zeros(self.n_aggregators, bool)
 
     def group_utilities(self, members):
         return self.table[members @ BITS]
