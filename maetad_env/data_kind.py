@@ -39,6 +39,8 @@ class DataKind:
     """Names the kind in a saved scenario."""
     part_name: ClassVar[str] = "positions"
     """What messages call the parts that are dealt."""
+    scores_in_usual_errors: ClassVar[bool] = True
+    """Whether `Scenario.detectors` divide each position's error by its usual one."""
 
     def parts(self, n_positions: int) -> np.ndarray:
         """Return [L] part numbers from 0 up, equal for positions that are dealt together."""

@@ -15,7 +15,7 @@ DATA = Path(__file__).parents[2] / "shared" / "data" / "industrial"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason=f"no inspection images in {DATA}")
 
 SIDE = 56
-QUICK = {"resolution": SIDE, "steps": 40, "spoiled_copies": 12, "prototypes": 256, "cache": None}
+QUICK = {"resolution": SIDE, "steps": 40, "synthetic_images": 12, "prototypes": 256, "cache": None}
 BACKBONE, RESNET = FIXTURES / "tiny-backbone", FIXTURES / "tiny-resnet"
 TINY_OPTIONS = "--backbone", str(BACKBONE), "--detail-backbone", str(RESNET)
 SPOT = np.s_[8:20, 36:48]

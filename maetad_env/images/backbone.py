@@ -2,18 +2,24 @@
 
 import hashlib
 import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import safetensors.numpy
 import torch
 from safetensors import SafetensorError
 from torch.nn import functional
 
 from maetad_env import checks, storage
 from maetad_env.arrays import check_device, to_device, to_numpy
+from maetad_env.images.cache import FeatureCache
 from maetad_env.images.detail import DetailNetwork
 from maetad_env.images.settings import GRID, ImageSettings
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -32,9 +38,9 @@ def normalised(pixels: np.ndarray, device: str = "cpu") -> torch.Tensor:
 class Backbone:
     """The first `blocks` blocks of a DINOv2 model and, with `detail`, the start of a ResNet.
 
-    Each is given by its hub name or its folder. A tile gets the position embeddings of the middle
-    of a picture that is `canvas` tiles wide: stretched over one tile, they are unlike any that the
-    model was trained with.
+    Each is given by its folder, or by its hub name and any of `revisions`. A tile gets the position
+    embeddings of the middle of a picture that is `canvas` tiles wide: stretched over one tile, they
+    are unlike any that the model was trained with.
     """
 
     def __init__(
@@ -44,31 +50,29 @@ class Backbone:
         detail: storage.PathLike | None,
         device: str = "cpu",
         canvas: int = GRID,
+        revisions: Sequence[str | None] = (None, None),
     ) -> None:
         checks.installed("transformers", "images")
-        from transformers import AutoConfig, AutoModel
-
         self.device = check_device(device)
         self.name = _lasting(name)
         self.detail_name = None if detail is None else _lasting(detail)
         self.canvas = canvas
-        try:
-            config = AutoConfig.from_pretrained(self.name, trust_remote_code=False)
-            if config.model_type not in _MODEL_TYPES:
-                raise ValueError(f"it is a {config.model_type} model, not DINOv2")
-            model = AutoModel.from_pretrained(self.name, use_safetensors=True, dtype=torch.float32)
-        except (OSError, ValueError, SafetensorError) as error:
-            cause = str(error).splitlines()[0]
-            raise ValueError(f"cannot load the backbone {self.name!r}: {cause}") from error
-        self.patch: int = config.patch_size
+        with _loading("backbone", self.name):
+            _, revision = _locate(self.name, "config.json", revisions[0])
+            model = _dinov2(self.name, revision)
+        self.patch: int = model.config.patch_size
         self._layers = torch.nn.ModuleList([model.embeddings, *model.encoder.layer[:blocks]]).eval()
         weights: list[torch.Tensor] = [*self._layers.parameters()]
         self._blanks: dict[int, torch.Tensor] = {}
-        self._detail, self.detail_features = None, 0
+        self._caches: dict[storage.PathLike, FeatureCache] = {}
+        self._detail, self.detail_features, detail_revision = None, 0, None
         if self.detail_name is not None:
-            self._detail = DetailNetwork(self.detail_name).to(self.device)
+            with _loading("detail backbone", self.detail_name):
+                file, detail_revision = _locate(self.detail_name, "model.safetensors", revisions[1])
+                self._detail = DetailNetwork(file).to(self.device)
             self.detail_features = self._detail.n_features
             weights += self._detail.source
+        self.revisions = revision, detail_revision
         # Values alone, in any order: releases of transformers rename and reorder the weights.
         digests = sorted(hashlib.sha256(to_numpy(w.float()).data).digest() for w in weights)
         self.fingerprint = hashlib.sha256(b"".join(digests)).hexdigest()
@@ -130,13 +134,42 @@ class Backbone:
             return self.embed(tiles)
         digest = hashlib.sha256(f"{self.fingerprint}{self.canvas}{tiles.shape}".encode())
         digest.update(tiles.tobytes())
-        path = Path(cache).expanduser() / "features-1" / f"{digest.hexdigest()}.safetensors"
-        try:
-            return safetensors.numpy.load(path.read_bytes())["features"]
-        except (FileNotFoundError, SafetensorError):
-            features = self.embed(tiles)
-            storage.write_bytes(path, safetensors.numpy.save({"features": features}))
-            return features
+        stored = self._caches.setdefault(cache, FeatureCache(cache))
+        return stored.get(digest.hexdigest(), lambda: self.embed(tiles))
+
+
+def _dinov2(name: str, revision: str | None) -> "PreTrainedModel":
+    from transformers import AutoConfig, AutoModel
+
+    config = AutoConfig.from_pretrained(name, revision=revision, trust_remote_code=False)
+    if config.model_type not in _MODEL_TYPES:
+        raise ValueError(f"it is a {config.model_type} model, not DINOv2")
+    model, report = AutoModel.from_pretrained(
+        name, revision=revision, use_safetensors=True, dtype=torch.float32, output_loading_info=True
+    )
+    # transformers draws at random the weights that it does not find. The mask token is never used.
+    if missing := set(report["missing_keys"]) - {"embeddings.mask_token"}:
+        raise ValueError(f"it lacks {len(missing)} of DINOv2's weights, such as {min(missing)}")
+    return model
+
+
+def _locate(name: str, file: str, revision: str | None) -> tuple[Path, str | None]:
+    """Return one of a model's files and, if it comes from the hub, the commit that it is from."""
+    from huggingface_hub import hf_hub_download
+
+    if Path(name).is_dir():
+        return Path(name, file), None
+    path = Path(hf_hub_download(name, file, revision=revision))
+    return path, path.parent.name  # the hub's cache keeps files in snapshots/<commit>
+
+
+@contextmanager
+def _loading(role: str, name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, RuntimeError, ValueError, SafetensorError) as error:
+        cause = str(error).splitlines()[0]
+        raise ValueError(f"cannot load the {role} {name!r}: {cause}") from error
 
 
 def _lasting(name: storage.PathLike) -> str:

@@ -3,42 +3,33 @@
 The weights are timm's. timm itself would need torchvision.
 """
 
-from collections.abc import Mapping
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-_WEIGHTS_FILE = "model.safetensors"
+_USED = ("conv1.", "bn1.", "layer1.", "layer2.")
 _PIXELS_A_POSITION = 16
 _NORM_EPSILON = 1e-5
 
 
 class DetailNetwork(nn.Module):
-    def __init__(self, name: str) -> None:
-        """`name` is a ResNet-18 or ResNet-34 in timm's format: its hub name, or its folder."""
-        from huggingface_hub import hf_hub_download
-
+    def __init__(self, file: Path) -> None:
+        """`file` holds the weights of a ResNet-18 or ResNet-34, in timm's format."""
         super().__init__()
+        weights = {key: w for key, w in load_file(file).items() if key.startswith(_USED) and w.ndim}
+        self.source = [*weights.values()]
+        """The weights as published: folding them rounds differently from machine to machine."""
         try:
-            local = Path(name).is_dir()
-            weights = load_file(
-                Path(name, _WEIGHTS_FILE) if local else hf_hub_download(name, _WEIGHTS_FILE)
-            )
-            if "conv1.weight" not in weights or "layer1.0.conv3.weight" in weights:
-                raise ValueError("it is not a ResNet-18 or ResNet-34 in timm's format")
+            self.n_features = sum(len(weights[f"layer{stage}.0.conv1.weight"]) for stage in (1, 2))
             self.stem = _convolution(weights, "conv1", "bn1", stride=2)
             self.stages = nn.ModuleList(_stage(weights, stage) for stage in (1, 2))
-        except (OSError, ValueError, KeyError, SafetensorError) as error:
-            cause = str(error).splitlines()[0]
-            raise ValueError(f"cannot load the detail backbone {name!r}: {cause}") from error
-        used = ("conv1.", "bn1.", "layer1.", "layer2.")
-        self.source = [w for key, w in weights.items() if key.startswith(used) and w.ndim]
-        """The weights as published: folding them rounds differently from machine to machine."""
-        self.n_features = sum(len(weights[f"layer{stage}.0.conv1.weight"]) for stage in (1, 2))
+        except KeyError as error:
+            raise ValueError(f"it lacks {error}, a weight of timm's ResNet-18 and -34") from error
+        if weights:
+            raise ValueError(f"it has {min(weights)!r}, which timm's ResNet-18 and -34 do not")
 
     def forward(self, tiles: Tensor, side: int) -> Tensor:
         """[n, 3, t, t] to [n, side * side, n_features] of unit length, half from each stage."""
@@ -54,7 +45,7 @@ class DetailNetwork(nn.Module):
 
 
 class _Block(nn.Module):
-    def __init__(self, weights: Mapping[str, Tensor], name: str) -> None:
+    def __init__(self, weights: dict[str, Tensor], name: str) -> None:
         super().__init__()
         halves = f"{name}.downsample.0.weight" in weights
         self.first = _convolution(weights, f"{name}.conv1", f"{name}.bn1", stride=1 + halves)
@@ -67,19 +58,19 @@ class _Block(nn.Module):
         return self.second(self.first(x).relu_()).add_(self.shortcut(x)).relu_()
 
 
-def _stage(weights: Mapping[str, Tensor], stage: int) -> nn.Sequential:
+def _stage(weights: dict[str, Tensor], stage: int) -> nn.Sequential:
     depth = sum(
         key.startswith(f"layer{stage}.") and key.endswith("conv1.weight") for key in weights
     )
     return nn.Sequential(*(_Block(weights, f"layer{stage}.{block}") for block in range(depth)))
 
 
-def _convolution(weights: Mapping[str, Tensor], name: str, norm: str, stride: int) -> nn.Conv2d:
-    """With the batch norm after it folded in."""
-    kernel = weights[f"{name}.weight"].float()
+def _convolution(weights: dict[str, Tensor], name: str, norm: str, stride: int) -> nn.Conv2d:
+    """Takes its weights out of `weights`, with those of the batch norm that is folded into it."""
+    kernel = weights.pop(f"{name}.weight").float()
     outputs, inputs, size, _ = kernel.shape
     mean, variance, scale, shift = (
-        weights[f"{norm}.{part}"].float()
+        weights.pop(f"{norm}.{part}").float()
         for part in ("running_mean", "running_var", "weight", "bias")
     )
     layer = nn.Conv2d(inputs, outputs, size, stride, size // 2, device="meta")

@@ -1,9 +1,9 @@
 """From a folder of products to the parts of a scenario."""
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,30 +15,35 @@ from maetad_env.images.backbone import Backbone
 from maetad_env.images.folders import Product, find_products
 from maetad_env.images.learning import Learner
 from maetad_env.images.maps import image_score, patch_errors
+from maetad_env.images.near_copies import part_numbers, thumbnail
 from maetad_env.images.photographs import Photographs, principal_projection
 from maetad_env.images.reading import read_image, read_mask
 from maetad_env.images.settings import IMAGE_DETECTOR, ImageSettings, RecallSettings, Track
 from maetad_env.images.tiles import cut_tiles
 from maetad_env.storage import PathLike
+from maetad_env.units import Units
 
-MIN_IMAGES = 10
+MIN_IMAGES, MIN_PARTS = 10, 3
 
 # The most samples of a product that the game gets in train, val and test: each takes 0.7 MB.
 _GAME_SAMPLES = (24, 8, 16)
 
 
-@dataclass(frozen=True)
-class FolderFit:
-    products: tuple[str, ...]
+class FolderFit(NamedTuple):
+    """The fields of a `Scenario` that come from the images."""
+
+    problems: tuple[str, ...]
     samples: np.ndarray
     labels: np.ndarray
     splits: np.ndarray
+    units: Units
     bank: DetectorBank
-    photographs: Photographs
+    kind: Photographs
 
 
 def fit_folder(
     root: PathLike,
+    good: PathLike | Iterable[PathLike] | None,
     settings: Mapping[str, Any],
     rate: float | None,
     seed: int,
@@ -46,24 +51,24 @@ def fit_folder(
     cache: PathLike | None,
     track: Track,
 ) -> FolderFit:
+    """Do the work of `Scenario.from_folder`."""
     images, detector = _split_settings(settings)
     seed = checks.whole_number("seed", seed, 0)
-    if rate is not None:
-        rate = checks.number("false_alarm_rate", rate, 0.001, 0.5)
-    products = find_products(root)
+    rate = thresholds.checked_rate(rate)
+    products = find_products(root, good)
     backbone = Backbone.of(images, device)
     # Every file is read before any training, so that a bad one costs seconds.
     tiles = [_read(product, images, rate, seed, track) for product in products]
 
     learner = Learner(backbone, images, detector, seed, cache, track)
     banks, limits, samples, pixels, labels, splits = [], [], [], [], [], []
-    for label, (product, (train, held_out)) in enumerate(zip(products, tiles, strict=True)):
-        banks.append(learner.learn(product.name, train))
+    for label, (product, (train, parts, held_out)) in enumerate(zip(products, tiles, strict=True)):
+        banks.append(learner.learn(product.name, train, parts))
         errors = patch_errors(banks[-1], learner.samples(product.name, held_out))[0]
-        limits.append(thresholds.threshold(np.array([image_score(e) for e in errors]), rate))
-        parts = train, held_out[: len(held_out) // 3], held_out[len(held_out) // 3 :]
-        for split, (part, most) in enumerate(zip(parts, _GAME_SAMPLES, strict=True)):
-            kept = part[:most]
+        limits.append(thresholds.threshold([image_score(e) for e in errors], rate))
+        by_split = train, held_out[: len(held_out) // 3], held_out[len(held_out) // 3 :]
+        for split, (own, most) in enumerate(zip(by_split, _GAME_SAMPLES, strict=True)):
+            kept = own[:most]
             samples.append(learner.samples(product.name, kept))
             pixels.append(join_cells(kept))
             labels += [label] * len(kept)
@@ -73,17 +78,20 @@ def fit_folder(
     photographs = Photographs(
         backbone.name,
         backbone.detail_name,
+        backbone.revisions,
         backbone.fingerprint,
         images.blocks,
         backbone.canvas,
         backbone.patch,
+        images.bit_depth,
         tuple(limits),
         np.concatenate(pixels),
         principal_projection(stacked[np.equal(splits, 0)]),
     )
     names = tuple(product.name for product in products)
     bank = DetectorBank.join(banks)
-    return FolderFit(names, stacked, np.array(labels), np.array(splits), bank, photographs)
+    units = Units(np.zeros(stacked.shape[-1]), np.ones(stacked.shape[-1]))
+    return FolderFit(names, stacked, np.array(labels), np.array(splits), units, bank, photographs)
 
 
 def _split_settings(settings: Mapping[str, Any]) -> tuple[ImageSettings, RecallSettings]:
@@ -98,27 +106,37 @@ def _split_settings(settings: Mapping[str, Any]) -> tuple[ImageSettings, RecallS
 
 def _read(
     product: Product, images: ImageSettings, rate: float | None, seed: int, track: Track
-) -> tuple[np.ndarray, np.ndarray]:
-    """Check all of a product's files. Return the tiles of its training and held-out images."""
-    for image in track(product.test, f"{product.name}: checking", len(product.test)):
-        read_image(image.path)
-        if image.mask is not None:
-            read_mask(image.mask)
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Check all of a product's files, and split its good images.
+
+    Returns the training images' tiles and the part that each shows, then the held-out tiles: one
+    image each of parts that training never sees.
+    """
+    for tested in track(product.test, f"{product.name}: checking", len(product.test)):
+        read_image(tested.path, images.bit_depth)
+        if tested.mask is not None:
+            read_mask(tested.mask)
     most = images.max_images + thresholds.held_out_count(product.name, 10**9, rate)
     order = np.random.default_rng(seed).permutation(len(product.good))
     kept: list[np.ndarray] = []
-    seen = set()
+    thumbnails, seen = [], set()
     for index in track(order, f"{product.name}: reading", len(order)):
-        tiles = cut_tiles(read_image(product.good[index]), images.resolution)
-        # A held-out copy of a training image would pull the threshold down.
+        image = read_image(product.good[index], images.bit_depth)
+        tiles = cut_tiles(image, images.resolution)
         digest = hashlib.sha256(tiles.tobytes()).digest()
         if digest not in seen and len(kept) < most:
             kept.append(tiles)
+            thumbnails.append(thumbnail(image))
         seen.add(digest)
+    too_few = f"the product {product.name} has too few good images"
     if len(seen) < MIN_IMAGES:
-        raise ValueError(
-            f"the product {product.name} has too few good images: {len(seen)} different ones, "
-            f"and at least {MIN_IMAGES} are needed"
-        )
-    held_out = thresholds.held_out_count(product.name, len(seen), rate)
-    return np.stack(kept[held_out:][: images.max_images]), np.stack(kept[:held_out])
+        raise ValueError(f"{too_few}: {len(seen)} different ones, and it needs {MIN_IMAGES}")
+    parts = part_numbers(np.stack(thumbnails))
+    first_shots = np.sort(np.unique(parts, return_index=True)[1])
+    if len(first_shots) < MIN_PARTS:
+        raise ValueError(f"{too_few}: they show {len(first_shots)} parts, and it needs {MIN_PARTS}")
+    n_parts = len(seen) if len(first_shots) == len(kept) else len(first_shots)
+    held_out = first_shots[: thresholds.held_out_count(product.name, n_parts, rate)]
+    train = np.flatnonzero(~np.isin(parts, parts[held_out]))[: images.max_images]
+    stacked = np.stack(kept)
+    return stacked[train], parts[train], stacked[held_out]

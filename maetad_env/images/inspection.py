@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from maetad_env import checks
-from maetad_env.arrays import dot, to_device, to_numpy
 from maetad_env.data_kind import DataKind
 from maetad_env.detector import DetectorBank
 from maetad_env.images.backbone import Backbone
-from maetad_env.images.maps import error_map, image_score
+from maetad_env.images.features import ImageFeatures, image_features
+from maetad_env.images.maps import error_map, image_score, patch_errors
 from maetad_env.images.photographs import Photographs
 from maetad_env.images.reading import ImageSource, describe, read_image
-from maetad_env.images.sighting import Sighting, sight
+from maetad_env.images.thresholds import at_rate, checked_rate
 from maetad_env.storage import PathLike
 
 GOOD, DEFECTIVE, UNKNOWN = "good", "defective", "unknown product"
@@ -29,6 +29,8 @@ _SEAM_ALLOWANCE = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Finding:
+    """What an inspector makes of one image."""
+
     verdict: str
     """`good`, `defective` or `unknown product`."""
     product: str
@@ -58,18 +60,24 @@ class Inspector:
         device: str,
         backbone: PathLike | None,
         detail_backbone: PathLike | None,
+        false_alarm_rate: float | None,
     ) -> None:
         if not isinstance(photographs, Photographs):
             raise ValueError("this scenario was not made from images: use Scenario.from_folder")
         self.products = products
         self.thresholds = photographs.thresholds
+        if (rate := checked_rate(false_alarm_rate)) is not None:
+            fitted = zip(products, photographs.thresholds, strict=True)
+            self.thresholds = tuple(at_rate(name, threshold, rate) for name, threshold in fitted)
         self._photographs = photographs
+        moved = zip((backbone, detail_backbone), photographs.revisions, strict=True)
         self._backbone = Backbone(
             backbone or photographs.backbone,
             photographs.blocks,
             detail_backbone or photographs.detail_backbone,
             device,
             photographs.canvas,
+            [None if place else revision for place, revision in moved],
         )
         if self._backbone.fingerprint != photographs.fingerprint:
             names = filter(None, (self._backbone.name, self._backbone.detail_name))
@@ -79,24 +87,34 @@ class Inspector:
             )
         self._bank = bank.to(self._backbone.device)
 
+    def read(self, source: ImageSource) -> Image.Image:
+        """Return the image as it is judged: upright, in RGB, and scaled by the fit's bit depth."""
+        return read_image(source, self._photographs.bit_depth)
+
     def inspect(
         self, source: ImageSource, product: str | None = None, observed: ArrayLike | None = None
     ) -> Finding:
-        """Judge one path or Pillow image, from its pixels where `observed` [H, W] is True."""
+        """Judge one image, from its pixels where `observed` [H, W] is True.
+
+        `source` is a path, a binary file, a Pillow image, or a grey or RGB array or tensor, whose
+        floats run from 0 to 1. With no `product`, it gets the one that reconstructs it best.
+        """
         index = self.product_index(product)
-        image = read_image(source)
+        image = self.read(source)
         if observed is not None:
             name = f"the observed region of {describe(source)}"
             observed = checks.mask(name, observed, image.height, image.width)
-        sighting = sight(image, observed, describe(source), self._backbone, self._photographs)
-        sample, seen = sighting.sample, sighting.seen
+        features = image_features(
+            image, observed, describe(source), self._backbone, self._photographs
+        )
+        sample, seen = features.sample[None], features.seen[None]
         if index is None:
             index = self._best_product(sample, seen)
-        errors = self._errors(self._bank.take(slice(index, index + 1)), sample, seen)[0]
-        errors /= 1 + _SEAM_ALLOWANCE * sighting.beside_gap
+        errors = patch_errors(self._bank.take(slice(index, index + 1)), sample, seen)[0, 0]
+        errors /= 1 + _SEAM_ALLOWANCE * features.beside_gap
         score, limit = image_score(errors), self.thresholds[index].score
         verdict = DEFECTIVE if score > limit else GOOD
-        if product is None and _is_something_else(errors > limit, sighting):
+        if product is None and _is_something_else(errors > limit, features):
             verdict = UNKNOWN
         return Finding(verdict, self.products[index], score, limit, image, observed, errors)
 
@@ -107,8 +125,9 @@ class Inspector:
         observed: Iterable[ArrayLike | None] | None,
     ) -> list[np.ndarray]:
         self.product_index(product)
-        if isinstance(images, str | os.PathLike | Image.Image):
-            raise TypeError("images must be a list of paths or Pillow images, not a single one")
+        single = isinstance(images, str | os.PathLike | Image.Image) or hasattr(images, "read")
+        if single or getattr(images, "ndim", 4) in (2, 3):
+            raise TypeError("images must be a list of images, not a single one")
         images = list(images)
         regions = [None] * len(images) if observed is None else list(observed)
         if len(regions) != len(images):
@@ -128,22 +147,13 @@ class Inspector:
         # A spread of patches tells products apart, for a fraction of the look-ups.
         few = np.zeros_like(seen)
         places = np.flatnonzero(seen)
-        few[places[np.linspace(0, len(places) - 1, _PATCHES_TO_CHOOSE_BY).astype(int)]] = True
-        return int(np.nanmean(self._errors(self._bank, sample, few), axis=-1).argmin())
-
-    def _errors(self, bank: DetectorBank, sample: np.ndarray, seen: np.ndarray) -> np.ndarray:
-        """[M, L]: each detector's squared errors; NaN at positions that are not seen."""
-        x, shown = (
-            to_device(array.astype(np.float32), self._backbone.device).expand(len(bank), 1, -1, -1)
-            for array in (sample, seen[:, None])
-        )
-        gaps = bank(x, shown) - x
-        return np.where(seen, to_numpy(dot(gaps, gaps))[:, 0], np.nan)
+        few.flat[places[np.linspace(0, len(places) - 1, _PATCHES_TO_CHOOSE_BY).astype(int)]] = True
+        return int(np.nanmean(patch_errors(self._bank, sample, few), axis=-1).argmin())
 
 
-def _is_something_else(wrong: np.ndarray, sighting: Sighting) -> bool:
-    """A defect spoils a part of the product. Another one is wrong in most of the image or, if the
+def _is_something_else(wrong: np.ndarray, features: ImageFeatures) -> bool:
+    """A defect affects a part of the product. Another one is wrong in most of the image or, if the
     two share a plain background, in a good part of it that holds most of its detail."""
-    contrast, seen = sighting.contrast, sighting.seen
+    contrast, seen = features.contrast, features.seen
     most_detail = seen.all() and contrast[wrong].sum() > contrast.sum() / 2
     return bool(wrong[seen].mean() > (0.2 if most_detail else 0.5))

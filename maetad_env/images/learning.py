@@ -9,7 +9,7 @@ from maetad_env.detector.training import train_detectors
 from maetad_env.detector.training_set import TrainingSet
 from maetad_env.images.backbone import Backbone
 from maetad_env.images.settings import ImageSettings, RecallSettings, Track, untracked
-from maetad_env.images.synthetic import spoil
+from maetad_env.images.synthetic import add_defects
 from maetad_env.images.tiles import patch_shares, to_positions
 from maetad_env.storage import PathLike
 
@@ -27,9 +27,12 @@ class Learner:
         """Images as [n, TILES, t, t, 3] tiles, to [n, L, d]."""
         return to_positions(self._features(name, tiles))
 
-    def learn(self, name: str, good: np.ndarray) -> DetectorBank:
-        """Return a bank of one detector, for [n, TILES, t, t, 3] tiles of good images."""
-        training_set = self.training_set(name, good)
+    def learn(self, name: str, good: np.ndarray, parts: np.ndarray | None = None) -> DetectorBank:
+        """Return a bank of one detector, for [n, TILES, t, t, 3] tiles of good images.
+
+        `parts` [n] is equal for images of one part. By default each shows its own.
+        """
+        training_set = self.training_set(name, good, parts)
         # The first tick comes before any step, so the last one ends the count.
         steps, device = self.detector.steps, self.backbone.device
         ticks = iter(self.track(range(steps), f"{name}: training", steps))
@@ -39,22 +42,26 @@ class Learner:
             [training_set], detector, self.seed, device, lambda _: next(ticks, None)
         )
 
-    def training_set(self, name: str, good: np.ndarray) -> TrainingSet:
+    def training_set(
+        self, name: str, good: np.ndarray, parts: np.ndarray | None = None
+    ) -> TrainingSet:
         """The good images, then copies of them with made-up defects."""
         rng = np.random.default_rng(self.seed)
-        good = good[np.sort(rng.permutation(len(good))[: self.images.max_images])]
-        copied = np.resize(rng.permutation(len(good)), self.images.spoiled_copies)
+        chosen = np.sort(rng.permutation(len(good))[: self.images.max_images])
+        good, parts = good[chosen], chosen if parts is None else parts[chosen]
+        copied = np.resize(rng.permutation(len(good)), self.images.synthetic_images)
         origins = np.concatenate([np.arange(len(good)), copied])
         features = self._features(name, good)[origins]
         labels = np.zeros(features.shape[:-1], np.float32)
         rows = range(len(good), len(origins))
         for row in self.track(rows, f"{name}: making defects", len(rows)):
-            pixels, masks = spoil(good[origins[row]], rng)
+            pixels, masks = add_defects(good[origins[row]], rng)
             if (changed := (pixels != good[origins[row]]).any((1, 2, 3))).any():
                 features[row, changed] = self.backbone.embed_cached(pixels[changed], self.cache)
             labels[row] = patch_shares(masks, self.backbone.patch)
         labels = to_positions(labels)
-        return TrainingSet(to_positions(features), np.ones(labels.shape, bool), labels, origins)
+        observed = np.ones(labels.shape, bool)
+        return TrainingSet(to_positions(features), observed, labels, parts[origins])
 
     def _features(self, name: str, tiles: np.ndarray) -> np.ndarray:
         images = self.track(tiles, f"{name}: embedding", len(tiles))

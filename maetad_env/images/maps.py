@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from maetad_env.arrays import dot, namespace, to_numpy
 from maetad_env.detector import DetectorBank
 
 _WORST_SHARE = 0.008
@@ -23,11 +24,13 @@ def patch_errors(
 ) -> np.ndarray:
     """[M, n, L]: each detector's squared errors on [n, L, d] samples; NaN where not `seen`."""
     seen = np.ones(samples.shape[:2], bool) if seen is None else seen
+    xp = namespace(bank.visible)
     x, shown = (
-        np.broadcast_to(array.astype(np.float32), (len(bank), *array.shape))
+        xp.asarray(np.stack([array] * len(bank), dtype=np.float32), device=bank.visible.device)
         for array in (samples, seen[..., None])
     )
-    return np.where(seen, np.square(bank(x, shown) - x).sum(-1), np.nan)
+    residuals = bank(x, shown) - x
+    return np.where(seen, to_numpy(dot(residuals, residuals)), np.nan)
 
 
 def error_map(errors: np.ndarray, image: Image.Image, observed: np.ndarray | None) -> np.ndarray:

@@ -11,7 +11,7 @@ from maetad_env import checks
 from maetad_env.arrays import Array, cast, read_only, to_device
 from maetad_env.data_kind import DataKind, PieceView, join_cells
 from maetad_env.images import recall
-from maetad_env.images.settings import GRID, TILES
+from maetad_env.images.settings import GRID, TILES, ImageSettings
 from maetad_env.images.thresholds import Threshold
 
 _SUMMARY_SIZE = 16
@@ -24,9 +24,12 @@ class Photographs(DataKind):
 
     name = "photographs"
     part_name = "tiles"
+    scores_in_usual_errors = False
 
     backbone: str
     detail_backbone: str | None
+    revisions: tuple[str | None, ...]
+    """The commits of those two on the Hugging Face hub; None for a folder."""
     fingerprint: str
     """Of the backbones' weights."""
     blocks: int
@@ -34,6 +37,8 @@ class Photographs(DataKind):
     """See `Backbone`."""
     patch: int
     """Pixels a side of one position."""
+    bit_depth: int | None
+    """See `ImageSettings`."""
     thresholds: tuple[Threshold, ...]
     """One for each product."""
     pixels: np.ndarray
@@ -45,7 +50,9 @@ class Photographs(DataKind):
         for name, most in (("blocks", 1024), ("canvas", GRID), ("patch", 1024)):
             checks.whole_number(name, getattr(self, name), 1, most)
         for threshold in self.thresholds:
-            checks.number("a threshold", threshold.score, 0, inf)
+            for score in (threshold.score, *threshold.scores):
+                checks.number("a threshold", score, 0, inf)
+        ImageSettings(bit_depth=self.bit_depth)
         for name in ("pixels", "projection"):
             object.__setattr__(self, name, read_only(getattr(self, name)))
 
@@ -93,21 +100,31 @@ class Photographs(DataKind):
         return self.view(self.tile_of_position[None]).to(lambda array: to_device(array, device))
 
     def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        description = {name: getattr(self, name) for name in _DESCRIBED}
+        description = {name: getattr(self, name) for name in (*_DESCRIBED, "revisions")}
         description["thresholds"] = [threshold._asdict() for threshold in self.thresholds]
         return description, {"pixels": self.pixels, "projection": self.projection}
 
     @classmethod
     def from_saved(cls, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
+        saved = ({**one, "scores": tuple(one["scores"])} for one in description["thresholds"])
         return cls(
             **{name: description[name] for name in _DESCRIBED},
-            thresholds=tuple(Threshold(**threshold) for threshold in description["thresholds"]),
+            revisions=tuple(description["revisions"]),
+            thresholds=tuple(Threshold(**one) for one in saved),
             pixels=arrays["pixels"],
             projection=arrays["projection"],
         )
 
 
-_DESCRIBED = ("backbone", "detail_backbone", "fingerprint", "blocks", "canvas", "patch")
+_DESCRIBED = (
+    "backbone",
+    "detail_backbone",
+    "fingerprint",
+    "blocks",
+    "canvas",
+    "patch",
+    "bit_depth",
+)
 
 
 @dataclass(frozen=True, eq=False)

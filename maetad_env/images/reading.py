@@ -1,44 +1,63 @@
-"""Image and mask files as arrays, upright and in 8 bits however they were saved."""
+"""Images and masks as arrays, upright and in 8 bits however they were saved."""
 
 import os
+import re
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps, ImageSequence
+from PIL.ExifTags import Base as Tag
 
-ImageSource = str | os.PathLike[str] | Image.Image
+from maetad_env import checks
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+ImageSource: TypeAlias = "str | os.PathLike[str] | IO[bytes] | Image.Image | np.ndarray | Tensor"
 
 MAX_PIXELS = 64_000_000
 FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 
 _MOST_CLASSES = 16
+_CHANNELS = (1, 3, 4)
+_DEEP_MODES = ("I", "F")
+# Of 256 grey levels: data of 14 bits or fewer stays below the first in a 16-bit file.
+_LEAST_BRIGHTEST, _LEAST_RANGE = 64, 16
 
 
-def read_image(source: ImageSource) -> Image.Image:
-    """The picture as a viewer shows it, in RGB. An alpha channel is ignored."""
-    with _decoded(source) as image:
-        if image.mode.startswith("I") or image.mode == "F":
-            return _to_eight_bits(image, describe(source)).convert("RGB")
-        if image.mode == "P":  # Pillow warns if a palette with transparency goes straight to RGB
-            return image.convert("RGBA").convert("RGB")
-        return image.convert("RGB")
+def read_image(source: ImageSource, bit_depth: int | None = None) -> Image.Image:
+    """Return the picture as a viewer shows it, in RGB. An alpha channel is ignored.
+
+    `bit_depth` is the number of bits that are used in an image of more than 8.
+    """
+    name = describe(source)
+    if hasattr(source, "shape"):
+        return _from_levels(_frame(source), name, bit_depth)
+    image, bits = _decode(source)
+    if image.mode.startswith(_DEEP_MODES):
+        return _from_levels(np.asarray(image), name, bits if bits == 12 else bit_depth)
+    # Pillow warns if a palette with transparency goes straight to RGB.
+    picture = (image.convert("RGBA") if image.mode == "P" else image).convert("RGB")
+    if bits == 16 and bit_depth != 16 and (bit_depth or _is_faint(np.asarray(picture))):
+        raise ValueError(
+            f"{name} uses only a part of its 16 bits, and colour is read from the top 8: scale it "
+            "to the full range, or fit with --bit-depth 16 if it is really that dark"
+        )
+    return picture
 
 
 def read_mask(source: ImageSource) -> NDArray[np.bool_]:
-    """True where the mask is over half its brightest value, or holds a class number above 0."""
-    with _decoded(source) as image:
-        if image.mode == "P" or len(image.getbands()) > 1:
-            bands = np.asarray(image.convert("RGBA"))
-            levels, alpha = bands[..., :3].max(axis=-1), bands[..., 3]
-            if alpha.min() < alpha.max():  # painted on a clear ground
-                levels = np.minimum(levels, alpha)
-        else:
-            levels = np.asarray(image)
-    numbered = levels.dtype.kind != "f" and levels.max() <= _MOST_CLASSES
-    return np.asarray(levels > (0 if numbered else levels.max() / 2))
+    """True where a defect's mask holds a class number above 0, or is over half its brightest."""
+    return _marked(_decode(source)[0], most_greys=_MOST_CLASSES)
+
+
+def read_region(source: ImageSource) -> NDArray[np.bool_]:
+    """Like `read_mask`, but a palette of greys is read by brightness: white is in the region."""
+    return _marked(_decode(source)[0], most_greys=0)
 
 
 def square_pixels(image: Image.Image, side: int) -> NDArray[np.uint8]:
@@ -53,38 +72,135 @@ def resized_mask(mask: NDArray[np.bool_], size: tuple[int, int]) -> NDArray[np.b
 
 def describe(source: ImageSource) -> str:
     """What to call the image in a message."""
-    return "the image" if isinstance(source, Image.Image) else os.fspath(source)
+    name = source if isinstance(source, str | os.PathLike) else getattr(source, "name", None)
+    return os.fspath(name) if isinstance(name, str | os.PathLike) else "the image"
 
 
-@contextmanager
-def _decoded(source: ImageSource) -> Iterator[Image.Image]:
-    too_large = f"{describe(source)} is past the limit of {MAX_PIXELS:,} pixels"
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # ours is lower
-            image = source if isinstance(source, Image.Image) else Image.open(source, "r", FORMATS)
-    except Image.DecompressionBombError as error:
-        raise ValueError(too_large) from error
-    except OSError as error:
-        raise ValueError(f"cannot read {describe(source)} as an image: {error}") from error
-    try:
-        if image.width * image.height > MAX_PIXELS:
-            raise ValueError(too_large)
+def _decode(source: ImageSource) -> tuple[Image.Image, int]:
+    """Return the one picture in a file, upright and with black at 0, and its bits a channel."""
+    name = describe(source)
+    with ExitStack() as stack:
+        try:
+            image = _only_page(_open(source, stack), name)
+        except Image.DecompressionBombError as error:
+            raise ValueError(f"{name} is past the limit of {MAX_PIXELS:,} pixels") from error
+        except (OSError, EOFError, SyntaxError) as error:
+            raise ValueError(f"cannot read {name} as an image: {error}") from error
+        _check_size(name, *image.size)
+        tags = dict(getattr(image, "tag_v2", {}))
+        wide = re.search(";16[BLN]", str(getattr(image, "tile", "")))
+        bits = max(tags.get(Tag.BitsPerSample, [16 if wide else 8]))
+        if bits > 8 and tags.get(Tag.PlanarConfiguration) == 2 and len(image.getbands()) > 1:
+            raise ValueError(f"{name} holds {bits}-bit colours plane by plane: interleave them")
         try:
             upright = ImageOps.exif_transpose(image)
         except (OSError, SyntaxError, ValueError) as error:
-            raise ValueError(f"{describe(source)} is truncated or damaged: {error}") from error
-        yield upright
-    finally:
-        if image is not source:
-            image.close()
+            raise ValueError(f"{name} is truncated or damaged: {error}") from error
+    # Pillow inverts a WhiteIsZero TIFF only up to 8 bits.
+    if tags.get(Tag.PhotometricInterpretation) == 0 and upright.mode.startswith(_DEEP_MODES):
+        upright = Image.fromarray((1 if upright.mode == "F" else 2**16 - 1) - np.asarray(upright))
+    return upright, bits
 
 
-def _to_eight_bits(image: Image.Image, name: str) -> Image.Image:
-    # Pillow's own conversion clips at 255. The scale is fixed, since stretching each image to
-    # its own range would let one bright defect change every other pixel.
-    levels, white = np.asarray(image), 1 if image.mode == "F" else 2**16 - 1
+def _open(source: ImageSource, stack: ExitStack) -> Image.Image:
+    # Pillow maps a file whose name it knows into memory, which scrambles a turned TIFF.
+    if isinstance(source, ImageFile.ImageFile):
+        stack.callback(setattr, source, "filename", source.filename)
+        source.filename = ""
+    if isinstance(source, Image.Image):
+        return source
+    if isinstance(source, str | os.PathLike):
+        source = stack.enter_context(Path(source).open("rb"))  # noqa: SIM115
+    if not (hasattr(source, "read") and isinstance(source.read(0), bytes)):
+        raise TypeError(
+            "an image must be a path, a file opened in binary mode, a Pillow image, an array or "
+            f"a tensor, not {type(source).__name__}"
+        )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # our limit is lower
+        return Image.open(source, "r", FORMATS)
+
+
+def _only_page(image: Image.Image, name: str) -> Image.Image:
+    """Refuse several pictures in one file. A TIFF's previews and a phone JPEG's extras are none."""
+    if not getattr(image, "is_animated", False) or image.format == "MPO":
+        return image
+    if image.format == "TIFF":
+        start = image.tell()
+        kinds = [
+            page.getexif().get(Tag.NewSubfileType, 0) for page in ImageSequence.Iterator(image)
+        ]
+        pages = [number for number, kind in enumerate(kinds) if not kind & 1]
+        image.seek(pages[0] if len(pages) == 1 else start)
+        if len(pages) == 1:
+            return image
+    raise ValueError(
+        f"{name} holds several pages or frames, and a verdict is for one: save each as a file of "
+        "its own, or pass a copy() of each"
+    )
+
+
+def _frame(source: object) -> np.ndarray:
+    """An array or a tensor as [H, W] or [H, W, 3] levels."""
+    levels = checks.numeric_array("the image", source)
+    if levels.ndim == 3 and levels.shape[-1] not in _CHANNELS and len(levels) in _CHANNELS:
+        levels = np.moveaxis(levels, 0, -1)
+    if not (
+        levels.size and (levels.ndim == 2 or (levels.ndim == 3 and levels.shape[2] in _CHANNELS))
+    ):
+        raise ValueError(
+            "the image must have shape [H, W], [H, W, C] or [C, H, W], with 1, 3 or 4 channels, "
+            f"not {list(levels.shape)}"
+        )
+    _check_size("the image", *levels.shape[:2])
+    if levels.ndim == 2:
+        return levels
+    return levels[..., 0] if levels.shape[2] == 1 else levels[..., :3]
+
+
+def _check_size(name: str, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise ValueError(f"{name} is past the limit of {MAX_PIXELS:,} pixels")
+
+
+def _from_levels(levels: np.ndarray, name: str, bit_depth: int | None) -> Image.Image:
+    """The scale is fixed: stretched to its own range, one bright defect would dim a whole image."""
+    if levels.dtype in (np.uint8, bool):
+        return Image.fromarray(levels).convert("RGB")
+    bits = bit_depth or 16
+    white = 1 if levels.dtype.kind == "f" else 2**bits - 1
     if not (levels.min() >= 0 and levels.max() <= white):
-        raise ValueError(f"{name} has levels outside 0 to {white}: save it with 8 or 16 bits")
-    eight_bits = (255 * levels).round() if image.mode == "F" else levels >> 8
-    return Image.fromarray(eight_bits.astype(np.uint8))
+        raise ValueError(f"{name} has levels outside 0 to {white}: scale it to that range")
+    grey = ((255 * levels).round() if white == 1 else levels >> (bits - 8)).astype(np.uint8)
+    if bit_depth is None and _is_faint(grey) and len(np.unique(grey)) < len(np.unique(levels)):
+        raise ValueError(
+            f"{name} uses only the levels {levels.min():g} to {levels.max():g} of {white}, so 8 "
+            "bits would lose its detail: fit with the camera's --bit-depth, such as 12, or scale "
+            "it to the full range"
+        )
+    return Image.fromarray(grey).convert("RGB")
+
+
+def _is_faint(grey: np.ndarray) -> bool:
+    return bool(grey.max() < _LEAST_BRIGHTEST or np.ptp(grey) < _LEAST_RANGE)
+
+
+def _marked(mask: Image.Image, most_greys: int) -> NDArray[np.bool_]:
+    """A palette holds class numbers, unless it is more than `most_greys` shades of grey."""
+    levels = np.asarray(mask)
+    if mask.mode == "P" or levels.ndim > 2:
+        bands = np.asarray(mask.convert("RGBA"))
+        brightness, alpha = bands[..., :3].max(axis=-1), bands[..., 3]
+        if alpha.min() < alpha.max():  # painted on a clear ground
+            brightness = np.minimum(brightness, alpha)
+        if mask.mode == "P":
+            counts = np.bincount(levels.ravel())
+            grey = not np.ptp(bands[..., :3], axis=-1).any()
+            if not (grey and np.count_nonzero(counts) > most_greys):
+                # A program that shrinks files may give a black or clear ground another number.
+                commonest = counts.argmax()
+                ground = 0 if brightness[levels == commonest].any() else commonest
+                return (levels != ground) & (alpha > 0)
+        levels = brightness
+    numbered = levels.dtype.kind != "f" and levels.max() <= _MOST_CLASSES
+    return np.asarray(levels > (0 if numbered else levels.max() / 2))

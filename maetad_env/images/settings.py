@@ -1,8 +1,8 @@
 """How photographs become samples, and the detector that they get."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Protocol, TypeVar
 
 from maetad_env import checks
 from maetad_env.detector import DetectorSettings
@@ -14,8 +14,15 @@ TILES = GRID * GRID
 
 DEFAULT_CACHE = "~/.cache/maetad_env"
 
-Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
-"""Shows progress: takes items, what is done with them and their number, and yields the items."""
+Item = TypeVar("Item")
+
+
+class Track(Protocol):
+    """Shows progress: takes items, what is done with them and their number; yields the items."""
+
+    def __call__(
+        self, items: Iterable[Item], description: str, total: int, /
+    ) -> Iterable[Item]: ...
 
 
 @dataclass(frozen=True)
@@ -63,12 +70,14 @@ IMAGE_DETECTOR = RecallSettings(
 )
 
 
-def untracked(items: Iterable[Any], _description: str, _total: int) -> Iterable[Any]:
+def untracked(items: Iterable[Item], _description: str, _total: int) -> Iterable[Item]:
     return items
 
 
 @dataclass(frozen=True)
 class ImageSettings:
+    """How images are read and embedded, and how many a detector learns from."""
+
     backbone: PathLike = "facebook/dinov2-small"
     """A DINOv2 model: its name on the Hugging Face hub, or its folder."""
     detail_backbone: PathLike | None = "timm/resnet18.a1_in1k"
@@ -77,12 +86,17 @@ class ImageSettings:
     """How many of the backbone's blocks are run."""
     resolution: int = 224
     """Images are squashed to this many pixels a side: a multiple of 4 patches, at most 32."""
+    bit_depth: int | None = None
+    """The bits that the camera uses in images of more than 8, such as 12 in a 16-bit file."""
     max_images: int = 400
     """A detector learns from at most this many good images, drawn at random."""
-    spoiled_copies: int = 400
+    synthetic_images: int = 400
     """Copies of good images with made-up defects, for Eq. (1)'s second term."""
 
     def __post_init__(self) -> None:
-        lowest = {"blocks": 1, "resolution": 1, "max_images": 2, "spoiled_copies": 1}
+        if self.bit_depth is not None:
+            depth = checks.whole_number("bit_depth", self.bit_depth, 8, 16)
+            object.__setattr__(self, "bit_depth", depth)
+        lowest = {"blocks": 1, "resolution": 1, "max_images": 2, "synthetic_images": 1}
         for name, low in lowest.items():
             object.__setattr__(self, name, checks.whole_number(name, getattr(self, name), low))

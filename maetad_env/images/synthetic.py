@@ -15,7 +15,7 @@ _VISIBLE_CHANGE = 12  # grey levels
 _ATTEMPTS = 8
 
 
-def spoil(tiles: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def add_defects(tiles: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Damage one image's [TILES, t, t, 3] tiles, mostly where it has detail and across borders.
 
     Returns the new tiles, and [TILES, t, t] masks of the damage.
@@ -27,11 +27,11 @@ def spoil(tiles: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.n
     places = rng.choice(odds.size, (_DEFECTS, _ATTEMPTS), p=odds / odds.sum())
     for centres in np.stack(divmod(places, len(picture)), -1):
         _damage(picture, mask, centres, side * (1 + (rng.random() < _LARGE_SHARE)), rng)
-    spoiled, masks = split_tiles(picture.astype(np.uint8)).copy(), split_tiles(mask).copy()
+    damaged, masks = split_tiles(picture.astype(np.uint8)).copy(), split_tiles(mask).copy()
     if rng.random() < _MISPLACED_SHARE:
         target, source = rng.choice(len(tiles), 2, replace=False)
-        spoiled[target], masks[target] = tiles[source], _visible(tiles[target], tiles[source])
-    return spoiled, masks
+        damaged[target], masks[target] = tiles[source], _visible(tiles[target], tiles[source])
+    return damaged, masks
 
 
 def _damage(

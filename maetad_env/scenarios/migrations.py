@@ -41,5 +41,7 @@ def _from_format_2(description: dict[str, Any], arrays: dict[str, np.ndarray]) -
         arrays[name.replace("doubt", "gate")] = arrays.pop(name)
     description["kind"] = {"name": "arrays"}
     if "photographs" in description:
-        description["kind"] = {"name": "photographs", **description.pop("photographs")}
+        kind = description["kind"] = description.pop("photographs")
+        kind |= {"name": "photographs", "revisions": [None, None], "bit_depth": None}
+        kind["thresholds"] = [{**threshold, "scores": []} for threshold in kind["thresholds"]]
         arrays |= {f"kind.{name}": arrays.pop(name) for name in ("pixels", "projection")}

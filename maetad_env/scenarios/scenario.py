@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,9 +15,10 @@ from maetad_env.arrays import read_only
 from maetad_env.data_kind import DataKind
 from maetad_env.detector import MAETAD, DetectorBank
 from maetad_env.detector.architecture import detector_settings
+from maetad_env.detector.training_set import TrainingSet
 from maetad_env.images.photographs import Photographs
 from maetad_env.images.settings import DEFAULT_CACHE, Track, untracked
-from maetad_env.scenarios.from_arrays import SPLITS, fit_arrays
+from maetad_env.scenarios.from_arrays import SPLITS, fit_classes
 from maetad_env.scenarios.migrations import FORMAT_VERSION, migrate
 from maetad_env.scenarios.rules import Rules
 from maetad_env.units import Units
@@ -30,6 +32,8 @@ _KINDS = {kind.name: kind for kind in (DataKind, Photographs)}
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scenario:
+    """The data that games are dealt from. Make one with `from_arrays`, `from_folder` or `load`."""
+
     name: str
     problems: tuple[str, ...]
     """The problems' names, in the order of their detectors."""
@@ -46,6 +50,8 @@ class Scenario:
     """How the samples are dealt, observed and drawn."""
     origin: dict[str, Any] = field(default_factory=dict)
     """The seed and the versions that it was fitted with."""
+    observed: np.ndarray | None = None
+    """[n, L] bool, or None if there are no gaps. In `samples`, the detectors have filled them."""
 
     def __post_init__(self) -> None:
         checks.stored("samples", self.samples, "float32", "n", *self.bank.sample_shape)
@@ -58,6 +64,9 @@ class Scenario:
         if len(self.bank) != len(self.problems):
             raise ValueError(f"{len(self.bank)} detectors for {len(self.problems)} problems")
         self.kind.check_against(self.samples, len(self.problems))
+        if self.observed is not None:
+            observed = checks.mask("observed", self.observed, *self.samples.shape[:2])
+            object.__setattr__(self, "observed", read_only(observed))
         for name in ("samples", "labels", "splits"):
             object.__setattr__(self, name, read_only(getattr(self, name)))
 
@@ -73,23 +82,29 @@ class Scenario:
         samples: ArrayLike,
         labels: ArrayLike,
         *,
+        observed: ArrayLike | None = None,
+        splits: ArrayLike | None = None,
         name: str = "custom",
         seed: int = 0,
         device: str = "cpu",
         **detector: Any,
     ) -> "Scenario":
-        """Split [n, L, d] samples by `seed`, and fit a detector to each of the [n] labels.
+        """Fit a detector to each of the [n] labels of [n, L, d] samples, in any units.
 
-        Further keywords are the fields of `DetectorSettings`.
+        `observed` [n, L] is False at gaps, which are never trained on; a masked array's mask counts
+        too. `splits` [n] holds "train", "val" or "test" for each sample. By default `seed` draws
+        them, and copies of a sample stay together. Further keywords are the fields of
+        `DetectorSettings`.
         """
-        fitted = fit_arrays(samples, labels, seed, device, detector)
-        return cls(str(name), *fitted, origin=origin_of(seed))
+        fitted = fit_classes(samples, labels, seed, device, detector, observed, splits)
+        return cls(str(name), **fitted._asdict(), origin=origin_of(seed))
 
     @classmethod
     def from_folder(
         cls,
         root: storage.PathLike,
         *,
+        good: storage.PathLike | Iterable[storage.PathLike] | None = None,
         name: str | None = None,
         false_alarm_rate: float | None = None,
         seed: int = 0,
@@ -100,28 +115,33 @@ class Scenario:
     ) -> "Scenario":
         """Fit a detector and a threshold to the good images of each product under `root`.
 
+        `good` names the folders to learn from, if they are not called `good`, `ok` or `normal`.
         `false_alarm_rate` defaults to 5%, or the least that a product's images support. Features
         are kept in `cache`, unless it is None. Further keywords are the fields of `ImageSettings`
         and `RecallSettings`.
         """
         from maetad_env.images.fitting import fit_folder
 
-        fit = fit_folder(root, settings, false_alarm_rate, seed, device, cache, track)
+        fitted = fit_folder(root, good, settings, false_alarm_rate, seed, device, cache, track)
         name = Path(root).resolve().name if name is None else str(name)
-        units = Units(np.zeros(fit.samples.shape[-1]), np.ones(fit.samples.shape[-1]))
-        parts = fit.products, fit.samples, fit.labels, fit.splits, units, fit.bank
-        return cls(name, *parts, kind=fit.photographs, origin=origin_of(seed))
+        return cls(name, **fitted._asdict(), origin=origin_of(seed))
 
     def inspector(
         self,
         device: str = "cpu",
         backbone: storage.PathLike | None = None,
         detail_backbone: storage.PathLike | None = None,
+        false_alarm_rate: float | None = None,
     ) -> "Inspector":
-        """Load the backbones, to judge new images. Say where they are, if they have moved."""
+        """Load the backbones, to judge new images. Say where they are, if they have moved.
+
+        `false_alarm_rate` sets other thresholds than the fit's, from the same held-out images.
+        """
         from maetad_env.images.inspection import Inspector
 
-        return Inspector(self.problems, self.bank, self.kind, device, backbone, detail_backbone)
+        return Inspector(
+            self.problems, self.bank, self.kind, device, backbone, detail_backbone, false_alarm_rate
+        )
 
     @property
     def photographs(self) -> Photographs | None:
@@ -133,17 +153,28 @@ class Scenario:
         images: Iterable["ImageSource"],
         observed: Iterable[ArrayLike | None] | None = None,
     ) -> list[np.ndarray]:
-        """Return a float [H, W] map for each path or Pillow image, at its upright size.
+        """Return a float [H, W] map for each image, at its upright size.
 
         `observed` holds a bool [H, W] for each; the map is NaN where it is False. With no
         `product`, each image gets the one that reconstructs it best.
         """
         return self.inspector().anomaly_maps(product, images, observed)
 
-    @property
+    @cached_property
     def detectors(self) -> list[MAETAD]:
         """Each problem's detector. They take samples in game units."""
-        return [MAETAD.from_bank(self.bank, k) for k in range(len(self.problems))]
+        return [
+            MAETAD.from_bank(self.bank, k, trained_on=self._usual_samples(k))
+            for k in range(len(self.problems))
+        ]
+
+    def _usual_samples(self, problem: int) -> TrainingSet | None:
+        """Those on which a detector's usual errors are measured, if its scores are scaled."""
+        rows = (self.splits == SPLITS.index("train")) & (self.labels == problem)
+        if not (self.kind.scores_in_usual_errors and rows.any()):
+            return None
+        observed = None if self.observed is None else self.observed[rows]
+        return TrainingSet.of(self.samples[rows], observed)
 
     def with_rules(self, **rules: Any) -> "Scenario":
         """Return the scenario with these fields of `Rules` changed."""
@@ -174,6 +205,8 @@ class Scenario:
             **{f"detector.{name}": weight for name, weight in self.bank.weights.items()},
             **{f"kind.{name}": array for name, array in kind_arrays.items()},
         }
+        if self.observed is not None:
+            arrays["observed"] = self.observed
         storage.save_folder(path, "scenario", FORMAT_VERSION, description, arrays)
 
     @classmethod
@@ -195,6 +228,7 @@ class Scenario:
                 Rules(**description["rules"]),
                 kind.from_saved(description["kind"], _named("kind.", arrays)),
                 description["origin"],
+                arrays.get("observed"),
             )
 
 

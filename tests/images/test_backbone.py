@@ -1,19 +1,24 @@
 """Tile features against the libraries' own models, and the made-up defects."""
 
+import shutil
+
+import huggingface_hub
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from scipy import ndimage
 from torch.nn import functional
 
-from image_support import BACKBONE, RESNET, picture
+from image_support import BACKBONE, RESNET, picture, quick_fit, tiny_resnet, write_good
+from maetad_env import Scenario
 from maetad_env.data_kind import join_cells
+from maetad_env.images import cache
 from maetad_env.images.backbone import Backbone, normalised
 from maetad_env.images.detail import DetailNetwork
-from maetad_env.images.synthetic import spoil
+from maetad_env.images.synthetic import add_defects
 from maetad_env.images.tiles import split_tiles
 
 transformers = pytest.importorskip("transformers")
@@ -55,7 +60,9 @@ def test_the_detail_network_equals_transformers_resnet():
     stages = model(pixels, output_hidden_states=True).hidden_states[1:]
     pooled = [functional.normalize(functional.adaptive_avg_pool2d(s, 2), dim=1) for s in stages]
     expected = torch.cat(pooled, 1).flatten(2).mT / 2**0.5
-    np.testing.assert_allclose(DetailNetwork(str(RESNET))(pixels, 2), expected, atol=1e-4)
+    np.testing.assert_allclose(
+        DetailNetwork(RESNET / "model.safetensors")(pixels, 2), expected, atol=1e-4
+    )
 
 
 def test_no_tile_changes_the_features_of_another():
@@ -65,12 +72,56 @@ def test_no_tile_changes_the_features_of_another():
     assert np.linalg.norm(together, axis=-1).max() <= 1 + 1e-5
 
 
+@pytest.mark.parametrize(
+    ("folder", "old", "new", "message"),
+    [
+        (BACKBONE, "e", "E", r"lacks \d+ of DINOv2's weights"),
+        (BACKBONE, "layer.1.mlp", "layer.1.ffn", "lacks 4 of DINOv2's weights"),
+        (RESNET, "layer2.0.bn2", "layer2.0.norm2", "lacks 'layer2.0.bn2"),
+        (RESNET, "downsample", "shortcut", "has 'layer2.0.shortcut"),
+    ],
+)
+def test_weights_under_other_names_are_refused(tmp_path, folder, old, new, message):
+    copy = shutil.copytree(folder, tmp_path / "model")
+    weights = load_file(folder / "model.safetensors")
+    save_file({key.replace(old, new): w for key, w in weights.items()}, copy / "model.safetensors")
+    with pytest.raises(ValueError, match=message):
+        Backbone(*((copy, 2, None) if folder == BACKBONE else (BACKBONE, 2, copy)))
+
+
+def test_a_scenario_keeps_to_the_revision_that_it_was_fitted_with(tmp_path, monkeypatch):
+    snapshots = {"main": tiny_resnet(tmp_path / "first"), "first": tmp_path / "first"}
+
+    def download(name, file, revision):
+        return snapshots[revision or "main"] / file
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    write_good(tmp_path / "part")
+    quick_fit(tmp_path / "part", steps=2, detail_backbone="some/resnet").save(tmp_path / "saved")
+    snapshots["main"] = tiny_resnet(tmp_path / "second", seed=1)
+    scenario = Scenario.load(tmp_path / "saved")
+    assert scenario.kind.revisions == (None, "first")
+    assert scenario.inspector().inspect(picture("red", 0)).product == "part"
+    with pytest.raises(ValueError, match="has changed"):
+        scenario.inspector(detail_backbone="some/resnet")
+
+
+def test_the_cache_stays_within_its_bound_and_keeps_what_is_in_use(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "MAX_BYTES", 200_000)
+    stored, features = cache.FeatureCache(tmp_path), np.ones(2000, np.float32)
+    stored.get("aa", lambda: features)
+    for number in range(100):
+        stored.get(f"{number}", lambda: features)
+        assert np.array_equal(stored.get("aa", lambda: pytest.fail("it was deleted")), features)
+        assert sum(path.stat().st_size for path in tmp_path.rglob("*.safetensors")) <= 200_000
+
+
 @given(st.integers(0, 999))
 def test_made_up_defects_are_marked_where_the_pixels_changed(seed):
     good = split_tiles(picture("red", seed).repeat(2, 0).repeat(2, 1))
-    spoiled, masks = spoil(good, np.random.default_rng(seed))
+    damaged, masks = add_defects(good, np.random.default_rng(seed))
     change, mask = (
-        join_cells(np.abs(spoiled - good.astype(int)).mean(-1)[None])[0],
+        join_cells(np.abs(damaged - good.astype(int)).mean(-1)[None])[0],
         join_cells(masks[None])[0],
     )
     assert mask[change > 60].all() or mask[change > 60].mean() > 0.95

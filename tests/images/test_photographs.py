@@ -167,11 +167,39 @@ def test_bad_calls_name_their_cause(scenario):
         (("red", red, [np.zeros((SIDE, SIDE), bool)]), "nothing is left"),
         (("red", red, []), "0 regions for 1 images"),
         (("red", "a.png"), "a list"),
+        (("red", picture("red", 0)), "a list"),
     ]:
         with pytest.raises((ValueError, TypeError), match=message):
             scenario.anomaly_maps(*arguments)
     with pytest.raises(ValueError, match="not made from images"):
         maetad_env.parallel_env().scenario.anomaly_maps("0", red)
+
+
+def test_another_false_alarm_rate_needs_no_new_fit(tmp_path):
+    write_good(tmp_path / "part", count=15)
+    quick_fit(tmp_path / "part", steps=2).save(tmp_path / "saved")
+    scenario = Scenario.load(tmp_path / "saved")
+    refitted = quick_fit(tmp_path / "part", steps=2, false_alarm_rate=0.17).kind.thresholds
+    assert scenario.inspector(false_alarm_rate=0.17).thresholds == refitted
+    inspector = scenario.inspector(false_alarm_rate=0.5)
+    scores = sorted(
+        inspector.inspect(one).score for one in scenario.kind.pixels[scenario.splits > 0]
+    )
+    assert inspector.inspect(image("red")).threshold == pytest.approx(scores[-3], rel=1e-2)
+    with pytest.raises(ValueError, match="no false-alarm rate under 1/6"):
+        scenario.inspector(false_alarm_rate=0.1)
+    with pytest.raises(ValueError, match="fit it again"):
+        Scenario.load(FIXTURES / "photographs-2").inspector(false_alarm_rate=0.5)
+
+
+def test_a_scenario_keeps_its_bit_depth(tmp_path):
+    for seed in range(12):
+        save(tmp_path / "8" / f"{seed}.png", picture("red", seed)[..., 0])
+        save(tmp_path / "12" / f"{seed}.tif", picture("red", seed)[..., 0] * np.uint16(16))
+    quick_fit(tmp_path / "12", steps=2, bit_depth=12).save(tmp_path / "saved")
+    deep, plain = Scenario.load(tmp_path / "saved"), quick_fit(tmp_path / "8", steps=2)
+    found = deep.inspector().inspect(tmp_path / "12" / "0.tif")
+    assert found.score == plain.inspector().inspect(tmp_path / "8" / "0.png").score
 
 
 def test_a_changed_backbone_is_noticed_and_a_moved_one_is_accepted(scenario, tmp_path):
@@ -326,7 +354,7 @@ def test_a_fit_whose_write_fails_keeps_the_last_scenario(
 ):
     write_good(tmp_path / "part")
     out = shutil.copytree(saved, tmp_path / "out")
-    # One file for each image and spoiled copy, then the scenario's two.
+    # One file for each good and each synthetic image, then the scenario's two.
     writes = iter(range(26))
 
     def full_disk(descriptor):
@@ -411,7 +439,7 @@ def test_real_bottles(tmp_path):
     (bottle,) = find_products(DATA / "bottle")
     for path in bottle.good[:15]:
         shutil.copy(path, tmp_path)
-    scenario = Scenario.from_folder(tmp_path, cache=None, spoiled_copies=4, steps=5)
+    scenario = Scenario.from_folder(tmp_path, cache=None, synthetic_images=4, steps=5)
     inspector = scenario.inspector()
     scores = {True: [], False: []}
     for test in bottle.test[::12]:

@@ -11,6 +11,7 @@ from maetad_env.detector.training import train_detectors
 from maetad_env.detector.training_set import TrainingSet
 from maetad_env.images import recall
 from maetad_env.images.memory import farthest_points
+from maetad_env.images.settings import RecallSettings
 
 SETTINGS = {"architecture": "recall", "tiles": 2, "prototypes": 200, "neighbours": 4, "noise": 0}
 TILE = recall.tile_of_position(2, 16)
@@ -97,7 +98,8 @@ def test_recall_equals_ridge_regression_on_the_nearest_prototypes(bank):
 
 
 def test_a_patch_must_look_wrong_in_both_views_to_get_their_full_error():
-    detector = MAETAD(**SETTINGS, detail=16, gate_strength=0, steps=100).fit(samples(80, 1))
+    settings = RecallSettings(**SETTINGS, detail=16, gate_strength=0, steps=100)
+    detector = MAETAD.from_bank(train_detectors([TrainingSet.of(samples(80, 1))], settings), 0)
     noise = np.random.default_rng(3).normal(0, 0.3, (20, 32))
 
     def error(noisy):

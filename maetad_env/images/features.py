@@ -14,7 +14,7 @@ from maetad_env.images.tiles import cut_tiles, patch_shares, to_positions
 _NEARLY_WHOLE = 0.95
 
 
-class Sighting(NamedTuple):
+class ImageFeatures(NamedTuple):
     sample: np.ndarray
     """[L, d]."""
     seen: np.ndarray
@@ -25,13 +25,14 @@ class Sighting(NamedTuple):
     """[L]: the standard deviation of the patch's brightness."""
 
 
-def sight(
+def image_features(
     image: Image.Image,
     observed: np.ndarray | None,
     name: str,
     backbone: Backbone,
     stored: Photographs,
-) -> Sighting:
+) -> ImageFeatures:
+    """Embed the tiles that show where `observed` [H, W] is True. `name` is for messages."""
     if observed is not None:
         # Pillow resizes with alpha as a weight, so unobserved pixels count for nothing.
         image = Image.fromarray(np.asarray(image.convert("RGBA")) * observed[..., None])
@@ -50,7 +51,7 @@ def sight(
     patches = pixels[..., 1].reshape(-1, side, backbone.patch, side, backbone.patch)
     features[used], contrast[used] = embedded, patches.std((2, 4), np.float32)
     parts = features, seen, ndimage.maximum_filter(1 - shares, (1, 3, 3)), contrast
-    return Sighting(*(to_positions(part[None])[0] for part in parts))
+    return ImageFeatures(*(to_positions(part[None])[0] for part in parts))
 
 
 def _completed(tile: np.ndarray, known: np.ndarray, good_images: np.ndarray) -> np.ndarray:
