@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from unicodedata import normalize
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from maetad_env import checks
+from maetad_env.arrays import to_device
 from maetad_env.data_kind import DataKind
 from maetad_env.detector import DetectorBank
 from maetad_env.images.backbone import Backbone
@@ -85,7 +87,7 @@ class Inspector:
                 f"the backbone {' or '.join(map(repr, names))} has changed: its weights are not "
                 "those that this scenario was fitted with. Give the original one, or fit again"
             )
-        self._bank = bank.to(self._backbone.device)
+        self._bank = bank.converted(partial(to_device, device=self._backbone.device))
 
     def read(self, source: ImageSource) -> Image.Image:
         """Return the image as it is judged: upright, in RGB, and scaled by the fit's bit depth."""

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from maetad_env import checks
-from maetad_env.arrays import Array, cast, read_only, to_device
+from maetad_env.arrays import Array, cast, read_only
 from maetad_env.data_kind import DataKind, PieceView, join_cells
 from maetad_env.images import recall
 from maetad_env.images.settings import GRID, TILES, ImageSettings
@@ -60,10 +60,6 @@ class Photographs(DataKind):
     def resolution(self) -> int:
         return self.pixels.shape[1]
 
-    @property
-    def tile_of_position(self) -> np.ndarray:
-        return recall.tile_of_position(GRID, (self.resolution // self.patch) ** 2)
-
     def parts(self, n_positions: int) -> np.ndarray:
         return recall.tile_of_position(GRID, n_positions)
 
@@ -95,9 +91,6 @@ class Photographs(DataKind):
         checks.stored("projection", self.projection, "float32", n_features, "k")
         if len(self.thresholds) != n_problems:
             raise ValueError(f"{len(self.thresholds)} thresholds for {n_problems} products")
-
-    def summary(self, device: str | None) -> "TileSummary":
-        return self.view(self.tile_of_position[None]).to(lambda array: to_device(array, device))
 
     def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         description = {name: getattr(self, name) for name in (*_DESCRIBED, "revisions")}

@@ -63,6 +63,7 @@ class Scenario:
             object.__setattr__(self, name, indices)
         if len(self.bank) != len(self.problems):
             raise ValueError(f"{len(self.bank)} detectors for {len(self.problems)} problems")
+        self.rules.check_against(self.problems)
         self.kind.check_against(self.samples, len(self.problems))
         if self.observed is not None:
             observed = checks.mask("observed", self.observed, *self.samples.shape[:2])
@@ -143,10 +144,6 @@ class Scenario:
             self.problems, self.bank, self.kind, device, backbone, detail_backbone, false_alarm_rate
         )
 
-    @property
-    def photographs(self) -> Photographs | None:
-        return self.kind if isinstance(self.kind, Photographs) else None
-
     def anomaly_maps(
         self,
         product: str | None,
@@ -177,7 +174,12 @@ class Scenario:
         return TrainingSet.of(self.samples[rows], observed)
 
     def with_rules(self, **rules: Any) -> "Scenario":
-        """Return the scenario with these fields of `Rules` changed."""
+        """Return the scenario with these fields of `Rules` changed.
+
+        `lines` and `aggregators` list a problem's name for each, and `capacity` is the most agents
+        that an aggregator serves without overload. `utility` is the default one. `shuffle`,
+        `stream`, `defect_rate`, `dropout_rate` and `switch_rate` say how games change.
+        """
         checks.known_keywords(rules, asdict(self.rules))
         return replace(self, rules=replace(self.rules, **rules))
 

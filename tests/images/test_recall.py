@@ -113,7 +113,7 @@ def test_a_patch_must_look_wrong_in_both_views_to_get_their_full_error():
 
 def test_torch_and_numpy_agree(bank):
     x, observed = samples(3, 2)[None], np.tile(TILE != 1, (1, 3, 1))[..., None].astype(np.float32)
-    output = bank.to("cpu")(torch.tensor(x), torch.tensor(observed))
+    output = bank.converted(torch.tensor)(torch.tensor(x), torch.tensor(observed))
     np.testing.assert_allclose(output.numpy(), bank(x, observed), atol=1e-4)
 
 
