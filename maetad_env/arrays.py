@@ -6,8 +6,9 @@ microseconds a call, which is more than the arithmetic of one game.
 """
 
 import sys
+from functools import lru_cache
 from types import ModuleType
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -28,19 +29,17 @@ def _is_tensor(array: object) -> bool:
 
 def cast(array: Array, dtype: str) -> Array:
     """Return a copy of `array` with the named element type."""
-    if _is_tensor(array):
-        return namespace(array).asarray(array, dtype=getattr(namespace(array), dtype), copy=True)
-    return array.astype(dtype)
+    if isinstance(array, np.ndarray) or not _is_tensor(array):
+        return array.astype(dtype)
+    return array.to(getattr(namespace(array), dtype), copy=True)
 
 
-def at_least(array: Array, floor: float) -> Array:
-    return array.clip(min=floor) if _is_tensor(array) else namespace(array).maximum(array, floor)
+def at_least(array: Array, floor: Array | float) -> Array:
+    return np.maximum(array, floor) if isinstance(array, np.ndarray) else array.clip(min=floor)
 
 
-def at_most(array: Array, ceiling: float) -> Array:
-    if _is_tensor(array):
-        return array.clip(max=ceiling)
-    return namespace(array).minimum(array, ceiling)
+def at_most(array: Array, ceiling: Array | float) -> Array:
+    return np.minimum(array, ceiling) if isinstance(array, np.ndarray) else array.clip(max=ceiling)
 
 
 at_least_, at_most_ = at_least, at_most  # TEMPORARY, for referee.py
@@ -48,23 +47,55 @@ at_least_, at_most_ = at_least, at_most  # TEMPORARY, for referee.py
 
 def dot(left: Array, right: Array) -> Array:
     """Inner products along the last axis, broadcast over the others."""
-    if isinstance(left, np.ndarray):
-        return np.vecdot(left, right)
-    return (left * right).sum(-1)
+    return np.vecdot(left, right) if isinstance(left, np.ndarray) else (left * right).sum(-1)
+
+
+def sum_last(array: Array) -> Array:
+    """The sum along a short last axis, which NumPy takes ten times faster as a product."""
+    if isinstance(array, np.ndarray):
+        return array @ _constant((array.shape[-1],), 1)
+    return array.sum(-1)
+
+
+def constant(shape: tuple[int, ...], value: float, like: Array) -> Array:
+    """A float32 array of one value, on the device of `like`. It must not be changed."""
+    if isinstance(like, np.ndarray):
+        return _constant(shape, value)
+    xp = namespace(like)
+    return xp.full(shape, value, dtype=xp.float32, device=_device(like))
+
+
+@lru_cache(64)
+def _constant(shape: tuple[int, ...], value: float) -> np.ndarray:
+    return np.full(shape, value, np.float32)
+
+
+def _device(array: Array) -> Any:
+    """JAX places a new array by itself."""
+    return array.device if _is_tensor(array) else None
 
 
 def arange(count: int, like: Array) -> Array:
-    """0 to `count` - 1, where `like` is."""
-    return namespace(like).arange(count, device=like.device if _is_tensor(like) else None)
+    """0 to `count` - 1, on the device of `like`."""
+    return namespace(like).arange(count, device=_device(like))
 
 
 def one_hot(indices: Array, count: int) -> Array:
     """[...] to float32 [..., count]."""
+    if isinstance(indices, np.ndarray):
+        return _identity(count).take(indices, 0)
     return cast(indices[..., None] == arange(count, indices), "float32")
+
+
+@lru_cache(8)
+def _identity(count: int) -> np.ndarray:
+    return np.eye(count, dtype=np.float32)
 
 
 def in_each_game(table: Array, indices: Array) -> Array:
     """`table[b, indices[b, i]]`: [B, K, ...] and [B, N] to [B, N, ...]."""
+    if isinstance(table, np.ndarray) and len(table) == 1:
+        return table[0].take(indices, 0)
     return table[arange(len(indices), indices)[:, None], indices]
 
 

@@ -46,7 +46,7 @@ class DetectorBank:
     def __len__(self) -> int:
         return len(self.weights["head_bias"])
 
-    @property
+    @cached_property
     def architecture(self) -> Architecture:
         return architecture_of(self.settings)
 
@@ -74,6 +74,11 @@ class DetectorBank:
         """Return the detectors that a slice or an index array picks."""
         picked = {name: weight[detectors] for name, weight in self.weights.items()}
         return DetectorBank(self.settings, picked, self.visible)
+
+    def folded(self) -> "DetectorBank":
+        """Return the same detectors in a form that runs faster, and cannot be trained or saved."""
+        weights, visible = network.folded(self.settings, self.weights, self.visible)
+        return DetectorBank(self.settings, weights, visible)
 
     def converted(self, convert: Callable[[np.ndarray], Array]) -> "DetectorBank":
         """Return the bank with `convert` applied to its arrays, to move them to a back end."""

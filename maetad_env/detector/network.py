@@ -69,21 +69,62 @@ def forward(
     tokens += weights["embed_bias"]
     # Bounded, so that one wild reading, such as a collision, cannot swamp the other positions.
     tokens = xp.tanh(tokens) * observed
-    state = weights["queries"]
-    if settings.can_copy:
-        state = state + tokens
+    if "folded.queries" in weights:
+        logits = at_most(weights["folded.queries"] @ tokens.mT, visible)
+        mixed = mix(xp.exp(logits), tokens, observed)
+        hidden = at_least(linear(mixed, weights["folded.expand"]), weights["folded.floor"])
+        return linear(hidden, weights["folded.head"]) + weights["head_bias"]
+    state = weights["queries"] + tokens if settings.can_copy else weights["queries"]
     for block in range(settings.depth):
         # Each head's query and key projections are learned as one matrix, as are value and output.
         queries = linear(state, weights[f"{block}.query_key"])
         queries = queries.reshape(*state.shape[:2], -1, settings.width)
         attention = xp.exp(at_most(queries @ tokens.mT, _LARGEST_LOGIT)) * visible
-        # The 1 is a null token, which takes the attention when nothing else is observed.
-        mixed = (attention @ tokens) / (attention @ observed + 1)
-        state = state + linear(mixed.reshape(*x.shape[:3], -1), weights[f"{block}.value_out"])
+        mixed = mix(attention, tokens, observed)
+        state = state + linear(mixed, weights[f"{block}.value_out"])
         hidden = linear(state, weights[f"{block}.expand"])
         hidden += weights[f"{block}.expand_bias"]
         state = state + linear(at_least(hidden, 0), weights[f"{block}.contract"])
     return linear(state, weights["head"]) + weights["head_bias"]
+
+
+def mix(attention: Array, tokens: Array, observed: Array) -> Array:
+    """[M, P, L, heads * width]: each query's weighted mean of the observed tokens."""
+    # The 1 is a null token, which takes the attention when nothing else is observed.
+    mixed = (attention @ tokens) / (attention @ observed + 1)
+    return mixed.reshape(*tokens.shape[:3], -1)
+
+
+def folded(settings: DetectorSettings, weights: Weights, visible: Array) -> tuple[Weights, Array]:
+    """The same detectors, with the products that do not depend on the input computed once.
+
+    With one block, the queries are constants, and the linear maps on each side of its ReLU merge.
+    The residual path passes the ReLU as d more units, whose floor is minus infinity. In place of
+    `visible` comes the largest logit of each pair of positions: minus infinity for a hidden one.
+    """
+    count, _, n_positions, n_features = weights["head_bias"].shape
+    only_ours = weights.keys() == weight_shapes(settings, n_positions, n_features).keys()
+    if not only_ours or settings.depth > 1 or settings.can_copy or n_features > settings.hidden:
+        return weights, visible
+    exact = {name: weight.astype(np.float64) for name, weight in weights.items()}
+    queries, expand, head = exact["queries"], exact["0.expand"], exact["head"]
+    # relu(z + bias) is max(z, -bias) + bias, and that last term joins the head's bias.
+    bias = linear(queries, expand) + exact["0.expand_bias"]
+    hidden_head = exact["0.contract"] @ head
+    identity = np.broadcast_to(np.eye(n_features), (count, n_features, n_features))
+    merged = {
+        "embed": exact["embed"],
+        "embed_bias": exact["embed_bias"],
+        "folded.queries": linear(queries, exact["0.query_key"]).reshape(
+            count, 1, n_positions * settings.heads, -1
+        ),
+        "folded.expand": exact["0.value_out"] @ np.concatenate([expand, head], -1),
+        "folded.floor": np.concatenate([-bias, np.full_like(exact["head_bias"], -np.inf)], -1),
+        "folded.head": np.concatenate([hidden_head, identity], 1),
+        "head_bias": exact["head_bias"] + linear(queries, head) + linear(bias, hidden_head),
+    }
+    ceiling = np.where(visible, _LARGEST_LOGIT, -np.inf).astype(np.float32)
+    return {name: weight.astype(np.float32) for name, weight in merged.items()}, ceiling
 
 
 def in_units(weights: Weights, centre: np.ndarray, scale: np.ndarray) -> dict[str, np.ndarray]:

@@ -139,6 +139,10 @@ class SingleGameEnv(BaseEnv):
         """[N, M]: `game.deviations(profile)`, which is computed again only where it changed."""
         return self._episodes.deviations(self._episodes.profile())[0]
 
+    def deviation_errors(self, deviations: np.ndarray) -> np.ndarray:
+        """[N, M]: how far rounding may have moved each of the current `deviations`."""
+        return self._episodes.deviation_errors(deviations[None])[0]
+
     def state(self) -> np.ndarray:
         return to_numpy(self._episodes.global_state())[0]
 

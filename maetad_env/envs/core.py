@@ -58,7 +58,9 @@ class Core:
         self.n_lines = self._sampler.n_lines
         if self.n_aggregators < 2:
             raise ValueError(f"{scenario.name!r} has one aggregator: the game needs at least two")
-        bank = scenario.bank.take(self._sampler.served) if rules.aggregators else scenario.bank
+        bank = scenario.bank.folded()
+        if rules.aggregators:
+            bank = bank.take(self._sampler.served)
         utility = settings.utility
         if utility is None:
             utility = "own" if rules.utility is None else rules.utility

@@ -11,7 +11,7 @@ from maetad_env.draws import Draws, DrawsPerGame, NumpyDraws
 from maetad_env.envs.core import Core, Outcome, State
 from maetad_env.envs.observation import Experience
 from maetad_env.envs.settings import EnvSettings
-from maetad_env.game import Game, GameBatch
+from maetad_env.game import Game, GameBatch, ties
 from maetad_env.game.deviations import Deviations
 
 MAX_OBSERVED_NUMBERS = 2**28
@@ -101,10 +101,18 @@ class Episodes:
         return games[index]
 
     def deviations(self, profile: np.ndarray) -> np.ndarray:
+        return self._followed().in_games(self.batch(), profile)
+
+    def deviation_errors(self, deviations: np.ndarray) -> np.ndarray:
+        sizes, own = self._followed().reading_sizes, to_numpy(self.state.outcome.own_utilities)
+        utility = self.core.host_reward.utility
+        return ties.deviation_errors(deviations, self.profile(), sizes, utility, own)
+
+    def _followed(self) -> Deviations:
         batch = self.batch()
         if self._deviations is None or self._deviations.data is not batch.data:
             self._deviations = Deviations(self.core.host_reward, batch.data, batch.positions)
-        return self._deviations.in_games(batch, profile)
+        return self._deviations
 
     def _new_draws(self, seed: int | list[int] | None) -> Draws:
         self.rng = np.random.default_rng(seed)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from gymnasium.spaces import Box
 
-from maetad_env.arrays import Array, at_least, namespace
+from maetad_env.arrays import Array, at_least, constant, namespace
 
 Part = tuple[int, float, float]
 """A size, and the lowest and highest value."""
@@ -29,14 +29,14 @@ class Experience(NamedTuple):
     @classmethod
     def after(cls, before: "Experience | None", connection: Array, rewards: Array) -> "Experience":
         """Add a step's one-hot connections and [B, N] rewards. At a reset, `before` is None."""
-        xp = namespace(connection)
+        n_agents = rewards.shape[1]
         utility, tried = (0, 0) if before is None else (before.utility, before.tried)
-        loads = xp.ones_like(rewards)[:, None] @ connection / rewards.shape[1]
+        counts = constant((1, n_agents), 1, connection) @ connection
         return cls(
             connection,
-            xp.where(connection > 0, rewards[..., None], utility),
+            namespace(connection).where(connection > 0, rewards[..., None], utility),
             at_least(connection, tried),
-            xp.zeros_like(connection) + loads,
+            counts / constant((n_agents, 1), n_agents, connection),
         )
 
     @staticmethod

@@ -80,6 +80,10 @@ class VectorMatchingEnv(BaseEnv):
         count, shape = self._episodes.core.n_aggregators, (self.num_envs, self.num_agents)
         return self._episodes.deviations(checks.aggregators("profile", profile, count, *shape))
 
+    def deviation_errors(self, deviations: np.ndarray) -> np.ndarray:
+        """[B, N, M]: how far rounding may have moved each of the current `deviations`."""
+        return self._episodes.deviation_errors(deviations)
+
     def state(self) -> Array:
         return self._public(self._episodes.global_state())
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from maetad_env import checks
-from maetad_env.arrays import Array, at_least, cast, dot, in_each_game, namespace, one_hot
+from maetad_env.arrays import Array, at_least, at_most, dot, in_each_game, namespace, one_hot, sum_last
 from maetad_env.detector import DetectorBank
 from maetad_env.game.utility import Utility, check_utility, marginal_share, pay
 
@@ -22,9 +22,13 @@ MERGES = ("sum", "mean")
 
 def equation_2(reconstruction: Array, data: Array, positions: Array) -> Array:
     """[...]: `-|| E_i f(X) - D_i ||^2`, given the [..., L, d] `f(X)` of each agent's aggregator."""
-    residual = (reconstruction - data) * positions[..., None]
-    flat = residual.reshape(*residual.shape[:-2], -1)
-    return -dot(flat, flat)
+    return -dot(positions, squared_errors(reconstruction, data))
+
+
+def squared_errors(reconstruction: Array, data: Array) -> Array:
+    """[..., L]: the squared length of the residual at each position."""
+    residual = reconstruction - data
+    return sum_last(residual * residual)
 
 
 class Pool(NamedTuple):
@@ -87,7 +91,7 @@ class RewardFunction:
     def position_errors(self, data: Array, positions: Array, profile: Array) -> Array:
         """[B, N, L]: the terms that Eq. (2) sums, for showing where an agent's error lies."""
         outputs = self.reconstruct(self.pools(data, positions, profile))
-        return position_errors(in_each_game(outputs, profile), data, positions)
+        return positions * squared_errors(in_each_game(outputs, profile), data)
 
     def pools(self, data: Array, positions: Array, profile: Array) -> Pool:
         """[B, M, ...]: what each aggregator is sent."""
@@ -96,10 +100,8 @@ class RewardFunction:
     def inputs(self, pools: Pool, overloaded: Array | None = None) -> tuple[Array, Array]:
         """Return the merged input [..., L, d] and its 0/1 observed positions [..., L, 1]."""
         x = pools.total if self.merge == "sum" else pools.total / at_least(pools.count, 1)
-        observed = pools.count > 0
-        if overloaded is not None:
-            observed = observed & ~overloaded[..., None, None]
-        return x, cast(observed, "float32")
+        observed = at_most(pools.count, 1)
+        return x, observed if overloaded is None else observed * ~overloaded[..., None, None]
 
     def reconstruct(self, pools: Pool, overloaded: Array | None = None) -> Array:
         """[B, M, L, d]: `f_k(X_k)`."""
@@ -115,8 +117,3 @@ class RewardFunction:
             for rows in (slice(start, start + size) for start in range(0, len(x), size))
         ]
         return namespace(x).concatenate(outputs).reshape(pools.total.shape)
-
-
-def position_errors(reconstruction: Array, data: Array, positions: Array) -> Array:
-    """[..., L]: minus Eq. (2), with each position taken as a sample of its own."""
-    return -equation_2(reconstruction[..., None, :], data[..., None, :], positions[..., None])

@@ -15,10 +15,6 @@ Utility: TypeAlias = str | float
 
 UTILITIES = ("own", "marginal", "team")
 
-TOLERANCE = 1e-5
-"""Utilities that differ by less than this share of their size count as equal: detectors run in
-float32, whose rounding depends on the batch."""
-
 
 def check_utility(utility: object) -> Utility:
     if not isinstance(utility, str):

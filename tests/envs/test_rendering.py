@@ -13,7 +13,6 @@ import support
 from maetad_baselines.cli import main
 from maetad_env.envs import rendering
 from maetad_env.envs.rendering.layout import PIECE, Layout
-from maetad_env.envs.rendering.pictures import pictures
 
 
 def started(mode="rgb_array", scenario="digits", **settings):

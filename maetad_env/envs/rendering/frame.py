@@ -7,7 +7,7 @@ from PIL import Image
 
 from maetad_env.data_kind import near_square
 from maetad_env.game import Game
-from maetad_env.game.reward import position_errors
+from maetad_env.game.reward import squared_errors
 from maetad_env.scenarios import Scenario
 
 PANELS = ("input", "reconstruction", "error")
@@ -35,7 +35,7 @@ class Frame:
             [game.reconstruct(k, inputs[[k]], observed[[k]]) for k in range(len(inputs))]
         )
         self._members = np.eye(len(inputs), dtype=bool)[profile].T
-        squares = position_errors(reconstructions[profile], game.data, game.positions)
+        squares = game.positions * squared_errors(reconstructions[profile], game.data)
         self.agent_errors = squares.sum(-1)
         self._position_errors = self._members @ squares
         self.aggregator_errors = self._position_errors.sum(-1)
