@@ -13,7 +13,16 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from maetad_env import checks
-from maetad_env.arrays import Array, at_least, at_most, dot, in_each_game, namespace, one_hot, sum_last
+from maetad_env.arrays import (
+    Array,
+    at_least,
+    at_most,
+    dot,
+    in_each_game,
+    namespace,
+    one_hot,
+    sum_last,
+)
 from maetad_env.detector import DetectorBank
 from maetad_env.game.utility import Utility, check_utility, marginal_share, pay
 

@@ -37,7 +37,7 @@ def test_matched_teams_show_their_whole_samples():
     env = started(scenario="shuffled")
     game, scenario = env.game, env.scenario
     frame = rendering.Frame(scenario, game, game.truth, 0)
-    samples = pictures(scenario, scenario.samples[game.sample_ids])
+    samples = scenario.kind.pictures(None, None, scenario.samples[game.sample_ids])
     np.testing.assert_array_equal(frame.panels(8)[game.truth, 0], samples)
     names = [scenario.problems[label] for label in scenario.labels[game.sample_ids]]
     assert [frame.names[k] for k in game.truth] == names
@@ -69,8 +69,8 @@ def test_pictures_of_any_size_and_colour_fit(monkeypatch):
     expected = env.render().shape
     colour = np.array([10, 200, 30], np.uint8)
     monkeypatch.setattr(
-        "maetad_env.envs.rendering.frame.pictures",
-        lambda scenario, values, sample_ids=None: np.tile(colour, (len(values), 212, 332, 1)),
+        "maetad_env.data_kind.DataKind.pictures",
+        lambda kind, samples, labels, values, *ids: np.tile(colour, (len(values), 212, 332, 1)),
     )
     assert env.render().shape == expected
     pieces = rendering.Frame(env.scenario, env.game, env.profile, 0).pieces(4)
@@ -91,7 +91,7 @@ def test_a_problems_name_stays_text():
     assert started("rgb_array", scenario).render().shape == started().render().shape
 
 
-def test_the_three_faces_draw_the_same():
+def test_the_three_interfaces_draw_the_same():
     expected = started().render()
     for env in (
         maetad_env.env(render_mode="rgb_array"),
