@@ -5,7 +5,7 @@ import re
 import warnings
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, TypeAlias
+from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,7 @@ FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 
 _MOST_CLASSES = 16
 _CHANNELS = (1, 3, 4)
+_IMAGE_DEPTH, _SIGNED = 32997, 2  # a TIFF tag, and a sample format
 _DEEP_MODES = ("I", "F")
 # Of 256 grey levels: data of 14 bits or fewer stays below the first in a 16-bit file.
 _LEAST_BRIGHTEST, _LEAST_RANGE = 64, 16
@@ -90,8 +91,7 @@ def _decode(source: ImageSource) -> tuple[Image.Image, int]:
         tags = dict(getattr(image, "tag_v2", {}))
         wide = re.search(";16[BLN]", str(getattr(image, "tile", "")))
         bits = max(tags.get(Tag.BitsPerSample, [16 if wide else 8]))
-        if bits > 8 and tags.get(Tag.PlanarConfiguration) == 2 and len(image.getbands()) > 1:
-            raise ValueError(f"{name} holds {bits}-bit colours plane by plane: interleave them")
+        _check_tiff(tags, bits, name)
         try:
             upright = ImageOps.exif_transpose(image)
         except (OSError, SyntaxError, ValueError) as error:
@@ -138,6 +138,22 @@ def _only_page(image: Image.Image, name: str) -> Image.Image:
         f"{name} holds several pages or frames, and a verdict is for one: save each as a file of "
         "its own, or pass a copy() of each"
     )
+
+
+def _check_tiff(tags: dict[int, Any], bits: int, name: str) -> None:
+    """Refuse the kinds of TIFF that Pillow opens, but reads wrongly or only in part."""
+    bands, planar = tags.get(Tag.SamplesPerPixel, 1), tags.get(Tag.PlanarConfiguration) == 2
+    grey = tags.get(Tag.PhotometricInterpretation) in (0, 1)
+    imagej_stack = re.match(r"ImageJ=.*\nimages=(?!1\n)", str(tags.get(Tag.ImageDescription)))
+    faults = {
+        "several slices": imagej_stack or tags.get(_IMAGE_DEPTH, 1) != 1,
+        "several bands that are not colours": grey and 0 in tags.get(Tag.ExtraSamples, ()),
+        "signed levels": bits < 32 and _SIGNED in tags.get(Tag.SampleFormat, ()),
+        f"{bits}-bit colours plane by plane": bits > 8 and bands > 1 and planar,
+    }
+    for fault, found in faults.items():
+        if found:
+            raise ValueError(f"{name} holds {fault}: save it as one plain grey or RGB image")
 
 
 def _frame(source: object) -> np.ndarray:

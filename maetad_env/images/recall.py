@@ -235,7 +235,10 @@ def around(visible: Array, values: Array, observed: Array) -> Array:
 
 
 def _smallest(values: Array, count: int) -> Array:
-    """The columns of each row's `count` smallest values, in any order."""
+    """The columns of each row's `count` smallest values, in any order.
+
+    On a few thousand prototypes, one product and this are faster than FAISS or scikit-learn.
+    """
     if isinstance(values, np.ndarray):
         return np.argpartition(values, count - 1)[:, :count]
     return values.topk(count, largest=False, sorted=False).indices

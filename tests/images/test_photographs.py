@@ -292,7 +292,7 @@ def test_pictures_show_the_photographs(scenario):
     )
 
 
-@pytest.mark.parametrize(("version", "detail"), [(1, None), (2, RESNET)])
+@pytest.mark.parametrize(("version", "detail"), [(1, None), (2, RESNET), (3, RESNET)])
 def test_a_scenario_of_each_format_still_scores_inspects_and_plays(version, detail, tmp_path):
     folder = FIXTURES / f"photographs-{version}"
     Scenario.load(folder).save(tmp_path)

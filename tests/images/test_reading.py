@@ -117,6 +117,26 @@ def test_white_is_zero_at_every_depth(levels):
     assert np.array_equal(read(tiff((levels.tobytes(), GREY.shape, tags))), read(GREY))
 
 
+@pytest.mark.parametrize(
+    ("tags", "message"),
+    [
+        ({32997: 2}, "several slices"),
+        ({277: 2, 338: 0}, "several bands"),
+        ({258: 16, 339: 2}, "signed levels"),
+        ({258: 16, 262: 2, 277: 3, 284: 2}, "plane by plane"),
+    ],
+)
+def test_a_tiff_that_pillow_would_misread_is_refused(tags, message):
+    with pytest.raises(ValueError, match=f"{message}|cannot read"):
+        read(tiff((bytes(96), (4, 4), tags)))
+
+
+def test_an_imagej_stack_in_one_page_is_refused(tmp_path):
+    assert read(save(tmp_path / "a.tif", GREY, description="ImageJ=1.54\nimages=1\n")).any()
+    with pytest.raises(ValueError, match="several slices"):
+        read(save(tmp_path / "a.tif", GREY, description="ImageJ=1.54\nimages=12\n"))
+
+
 def test_a_tiff_that_declares_12_bits_needs_no_setting():
     packed = np.packbits(np.pad(np.unpackbits(GREY[..., None], -1), [(0, 0), (0, 0), (0, 4)]))
     assert np.array_equal(read(tiff((packed.tobytes(), GREY.shape, {258: 12}))), read(GREY))

@@ -1,5 +1,6 @@
 """A saved item that another program rewrote, checksum and all, works or is refused by name."""
 
+import json
 from functools import reduce
 from operator import getitem
 
@@ -59,7 +60,17 @@ def loaded(load, folder):
         assert f"{folder} is damaged" in str(error)
 
 
-@pytest.mark.parametrize("name", ["scenario-1", "photographs-2"])
+def test_format_3_keeps_its_rules_gaps_and_scores():
+    scenario = maetad_env.Scenario.load(FIXTURES / "scenario-3")
+    rules = scenario.rules
+    assert (rules.lines, rules.aggregators) == (("0", "0"), ("0", "0", "1"))
+    assert (rules.capacity, rules.utility) == (2, "team")
+    assert 0.8 < scenario.observed.mean() < 1
+    stored = json.loads((FIXTURES / "scenario-3" / "scores.json").read_bytes())
+    np.testing.assert_allclose(scenario.detectors[0].score(scenario.samples[[-1]])[0], stored, 1e-4)
+
+
+@pytest.mark.parametrize("name", ["scenario-1", "scenario-3", "photographs-2", "photographs-3"])
 @settings(max_examples=200)
 @given(data=st.data())
 def test_a_rewritten_scenario(tmp_path_factory, name, data):
