@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from maetad_env.checks import LARGEST_VALUE
+
 # A range leaves out this share of the readings at each end.
 _TAIL = 0.01
 # A stray reading lies this many widths outside the bulk of the readings.
@@ -13,6 +15,7 @@ _STRAY_SHARE = 0.02
 _CODE_SHARE, _MOST_CODES = 0.25, 3
 # The least share of the game's range that a typical class spans, and a position on a shared scale.
 _NARROWEST_CLASS, _NARROWEST_POSITION = 0.1, 0.05
+_ENOUGH_VALUES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +62,8 @@ class Units:
             return cls(pooled_low, pooled_size)
 
         lows, sizes = np.swapaxes(class_ranges, 0, 1)
-        widest = _lower_median(np.where(sizes > 0, sizes, np.nan)) / _NARROWEST_CLASS
-        low, size = np.where(size > widest, _lower_median(lows), low), np.fmin(size, widest)
+        widest = lower_median(np.where(sizes > 0, sizes, np.nan)) / _NARROWEST_CLASS
+        low, size = np.where(size > widest, lower_median(lows), low), np.fmin(size, widest)
         unseen = np.isnan(low)
         return cls(np.where(unseen, pooled_low, low), np.where(unseen, pooled_size, size))
 
@@ -79,11 +82,27 @@ class Units:
         if constant.any():
             rounding = np.finfo(np.float32).eps * np.abs(self.offset)
             centred = np.where(constant, np.sign(centred) * (np.abs(centred) > rounding), centred)
-        return centred.astype(np.float32)
+        return centred.clip(-LARGEST_VALUE, LARGEST_VALUE, out=centred).astype(np.float32)
 
     def from_game(self, samples: np.ndarray) -> np.ndarray:
         """Convert back. A constant comes back as that constant."""
         return samples * self.scale + self.offset
+
+
+def check_precision(
+    name: str, readings: np.ndarray, converted: np.ndarray, observed: np.ndarray
+) -> None:
+    """Refuse [n, L, d] readings that lost most of their variation on the way to game units."""
+
+    def distinct_values(values: np.ndarray) -> int:
+        ordered = np.sort(np.where(observed[..., None], values, np.nan), axis=0)
+        return int((np.diff(ordered, axis=0) > 0).sum(0).clip(max=_ENOUGH_VALUES).sum())
+
+    if distinct_values(converted) < distinct_values(readings) / 2:
+        raise ValueError(
+            f"{name} lies so far from the others that float32 cannot hold its variation: "
+            "subtract a constant from its readings"
+        )
 
 
 def strays(readings: np.ndarray) -> np.ndarray:
@@ -119,7 +138,7 @@ def _range(readings: np.ndarray, tail: float = _TAIL) -> tuple[np.ndarray, np.nd
     return low, np.where(high > low, high - low, most - least)
 
 
-def _lower_median(values: np.ndarray) -> np.ndarray:
-    """Along the first axis, leaving out NaN."""
+def lower_median(values: np.ndarray) -> np.ndarray:
+    """The median along the first axis, leaving out NaN. It is always one of the values."""
     middle = ((~np.isnan(values)).sum(0, keepdims=True) - 1) // 2
     return np.take_along_axis(np.sort(values, axis=0), middle, axis=0)[0]

@@ -1,20 +1,18 @@
 """Aggregators that learn from their own agents, and what agents get from them."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from maetad_env.detector import DetectorBank, DetectorSettings
+from maetad_env.detector.maetad import usual_errors
 from maetad_env.detector.training_set import TrainingSet
-from maetad_env.game import Referee
-from maetad_env.game.referee import pack, position_errors
+from maetad_env.game.deviations import Deviations
+from maetad_env.game.reward import RewardFunction
 from maetad_env.grouping.rounds import Rounds
 
-UNPLACED = -1
-
-# An agent moves only for a mean gain of this many standard errors.
-_CONVINCING = 2.0
+# An agent moves only for a gain of this many standard errors, taken over blocks of rounds.
+_CLEAR_GAIN, _BLOCKS = 2.0, 10
 
 
 @dataclass(frozen=True)
@@ -23,6 +21,12 @@ class Aggregator:
     """Its one detector."""
     known: np.ndarray
     """[L] bool: the positions that it has been sent."""
+    usual_errors: np.ndarray
+    """[L]."""
+
+    @classmethod
+    def of(cls, bank: DetectorBank, trained_on: TrainingSet) -> "Aggregator":
+        return cls(bank, trained_on.observed.any(0), usual_errors(bank, trained_on))
 
 
 def train_aggregator(
@@ -33,18 +37,10 @@ def train_aggregator(
 
     from maetad_env.detector.training import train_detectors
 
+    training_set = TrainingSet.of(samples, observed).without_strays()
     # One thread, so that the sums, and so the weights, are the same wherever this runs.
     with threadpool_limits(1):
-        bank = train_detectors([TrainingSet.of(samples, observed)], settings, seed)
-    return Aggregator(bank, observed.sum(0) > 0)
-
-
-def run_all(client: Any, jobs: list[tuple[Any, ...]]) -> list[Aggregator]:
-    """Train here, or through anything with `submit`, such as a Dask client."""
-    if client is None:
-        return [train_aggregator(*job) for job in jobs]
-    futures = [client.submit(train_aggregator, *job) for job in jobs]
-    return [future.result() for future in futures]
+        return Aggregator.of(train_detectors([training_set], settings, seed), training_set)
 
 
 class Aggregators:
@@ -52,42 +48,56 @@ class Aggregators:
 
     def __init__(self, trained: dict[int, Aggregator], merge: str) -> None:
         self.numbers = np.array(sorted(trained))
-        self._known = np.array([trained[k].known for k in self.numbers])
         self.bank = DetectorBank.join([trained[k].bank for k in self.numbers])
-        self._referee = Referee(self.bank, "own", merge)
+        self.usual_errors = np.array([trained[k].usual_errors for k in self.numbers])
+        self._known = np.array([trained[k].known for k in self.numbers])
+        self._reward = RewardFunction(self.bank, "own", merge)
 
     def errors(self, rounds: Rounds, profile: np.ndarray) -> np.ndarray:
         """[T, N, L]: the terms of Eq. (2), position by position; 0 outside an agent's."""
-        detectors = np.searchsorted(self.numbers, profile)
-        pooled = self._referee.pool(pack(rounds.data, rounds.positions), detectors[None])
-        reconstructions = self.bank(*self._referee.inputs(pooled))[detectors].swapaxes(0, 1)
-        return position_errors(reconstructions, rounds.data, rounds.positions)
+        held = rounds.positions.astype(np.float32)
+        return self._reward.position_errors(rounds.data, held, self._detectors(rounds, profile))
+
+    def scores(self, rounds: Rounds, profile: np.ndarray) -> np.ndarray:
+        """[T, N, L]: `errors` in units of the usual ones; NaN outside an agent's positions."""
+        usual = self.usual_errors[np.searchsorted(self.numbers, profile)]
+        return np.where(rounds.positions, self.errors(rounds, profile) / usual, np.nan)
 
     def respond(self, rounds: Rounds, profile: np.ndarray) -> np.ndarray:
-        """Algorithm 1 on utilities averaged over the rounds, among the placed agents."""
-        placed = profile != UNPLACED
-        current = np.searchsorted(self.numbers, profile[placed])
-        utilities = self._utilities(rounds.of_agents(placed), current)
-        gains = utilities - np.take_along_axis(utilities, current[None, :, None], -1)
-        sure = gains.mean(0) - _CONVINCING * gains.std(0) / np.sqrt(len(rounds))
-        best = np.where(sure > 0, gains.mean(0), -np.inf).argmax(-1)
+        """Algorithm 1 on mean utilities. Nobody joins agents that hold its own positions."""
+        utilities = self._utilities(rounds, profile)
+        current = self._detectors(rounds, profile)[..., None]
+        gains = utilities - np.take_along_axis(utilities, current, -1)
+        blocks = np.array([one.mean(0) for one in np.array_split(gains, min(_BLOCKS, len(gains)))])
+        clear = blocks.mean(0) > _CLEAR_GAIN * blocks.std(0, ddof=1) / np.sqrt(len(blocks))
         moved = profile.copy()
-        moved[placed] = self.numbers[np.where((sure > 0).any(-1), best, current)]
+        for agent in np.flatnonzero(clear.any(1)):
+            options = clear[agent] & self._has_room(rounds, moved)[agent]
+            if options.any():
+                moved[agent] = self.numbers[options][blocks.mean(0)[agent, options].argmax()]
         return moved
 
-    def place(self, rounds: Rounds, profile: np.ndarray, agent: int) -> int:
-        """An unplaced agent's best response to the placed ones."""
-        playing = np.append(np.flatnonzero(profile != UNPLACED), agent)
-        current = np.searchsorted(self.numbers, profile[playing])
-        utilities = self._utilities(rounds.of_agents(playing), current)[:, -1].sum(0)
+    def place(self, rounds: Rounds, profile: np.ndarray) -> int | None:
+        """The last agent's best response to the others' `profile`, or None if nobody has room."""
+        profile = np.append(profile, self.numbers[0])
+        utilities, held = self._utilities(rounds, profile)[:, -1], rounds.positions[:, -1]
         # A detector cannot judge positions that it was never sent. It would learn at least their
         # mean, so that is what it is credited with.
-        held = rounds.positions[:, agent]
-        stranger = self._known @ held.sum(0) < held.sum() / 2
-        utilities[stranger] = -np.square(rounds.centred(agent)).sum()
-        return int(self.numbers[utilities.argmax()])
+        unknown = self._known @ held.sum(0) < held.sum() / 2
+        deviations = (rounds.data[:, -1] - rounds.means()[-1]) * held[..., None]
+        utilities[:, unknown] = -np.square(deviations).sum((1, 2))[:, None]
+        # The median, which a stray reading cannot move.
+        typical, room = np.median(utilities[held.any(1)], 0), self._has_room(rounds, profile)[-1]
+        return int(self.numbers[room][typical[room].argmax()]) if room.any() else None
 
-    def _utilities(self, rounds: Rounds, detectors: np.ndarray) -> np.ndarray:
+    def _has_room(self, rounds: Rounds, profile: np.ndarray) -> np.ndarray:
+        return ~rounds.collisions(profile, self.numbers[-1] + 1)[:, self.numbers]
+
+    def _utilities(self, rounds: Rounds, profile: np.ndarray) -> np.ndarray:
         """[T, N, trained aggregators]."""
-        each = zip(rounds.data, rounds.positions, strict=True)
-        return np.array([self._referee.deviations(pack(*one), detectors) for one in each])
+        deviations = Deviations(self._reward, rounds.data, rounds.positions)
+        return deviations.at(self._detectors(rounds, profile))
+
+    def _detectors(self, rounds: Rounds, profile: np.ndarray) -> np.ndarray:
+        """[T, N]: each agent's index in the bank."""
+        return np.tile(np.searchsorted(self.numbers, profile), (len(rounds), 1))

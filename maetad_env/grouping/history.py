@@ -13,7 +13,7 @@ class History:
     """One row for each of R alternations of training and best response."""
 
     profiles: np.ndarray
-    """[R, N]: the groups that were trained on. -1 is an agent that is not placed yet."""
+    """[R, N]: the groups that were trained on."""
     training_losses: np.ndarray
     """[R, M]: each aggregator's mean error per reading sent, in game units; NaN without agents."""
     recent_losses: np.ndarray

@@ -6,15 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from maetad_env import checks
-from maetad_env.arrays import read_only
 from maetad_env.detector import MAETAD
-from maetad_env.grouping.aggregators import UNPLACED, Aggregators
+from maetad_env.grouping.aggregators import Aggregators
 from maetad_env.grouping.history import History
 from maetad_env.grouping.rounds import Rounds
 from maetad_env.scenarios import Scenario
-from maetad_env.scenarios.scenario import origin_of
 from maetad_env.storage import PathLike
-from maetad_env.units import Units
 
 
 def split_rounds(count: int) -> np.ndarray:
@@ -24,6 +21,8 @@ def split_rounds(count: int) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class GameFit:
+    """The groups that were found, and a trained detector for each."""
+
     profile: np.ndarray
     """[N]: each agent's aggregator."""
     settled: bool
@@ -33,72 +32,46 @@ class GameFit:
     """The groups as problems, named by their aggregators' numbers, and the rounds as samples."""
     _aggregators: Aggregators
 
-    @classmethod
-    def of(
-        cls,
-        rounds: Rounds,
-        units: Units,
-        aggregators: Aggregators,
-        history: History,
-        settled: bool,
-        seed: int,
-    ) -> "GameFit":
-        profile = history.profiles[-1]
-        merged = [rounds.merged(profile == k) for k in aggregators.numbers]
-        samples, observed = map(np.array, zip(*merged, strict=True))
-        # A scenario deals whole samples, so the detectors fill in what nobody sent.
-        filled = aggregators.bank(samples, observed[..., None].astype(np.float32))
-        samples = np.where(observed[..., None], samples, filled)
-        labels, times = np.nonzero(observed.any(-1))
-        splits = split_rounds(len(rounds))[times]
-        names = tuple(map(str, aggregators.numbers))
-        scenario = Scenario(
-            "fitted",
-            names,
-            samples[labels, times],
-            labels,
-            splits,
-            units,
-            aggregators.bank,
-            origin=origin_of(seed),
-        )
-        return cls(read_only(profile), settled, history, scenario, aggregators)
-
     @property
     def detectors(self) -> list[MAETAD | None]:
         """Each aggregator's detector, in the data's own units; None for one without agents."""
-        bank, units = self.scenario.bank, self.scenario.units
-        found = {
-            k: MAETAD.from_bank(bank, i, units) for i, k in enumerate(self._aggregators.numbers)
-        }
-        return [found.get(k) for k in range(self.history.recent_losses.shape[1])]
+        detectors: list[MAETAD | None] = [None] * self.history.recent_losses.shape[1]
+        for index, k in enumerate(self._aggregators.numbers):
+            detectors[k] = detector = MAETAD.from_bank(
+                self.scenario.bank, index, self.scenario.units
+            )
+            detector.usual_errors = self._aggregators.usual_errors[index]
+        return detectors
 
     def score(self, data: ArrayLike, positions: ArrayLike) -> np.ndarray:
-        """[T, N, L]: squared errors, in game units, on new rounds; NaN outside the positions."""
-        rounds = self._rounds(data, positions)
-        checks.shaped("data", rounds.data, "T", len(self.profile), "L", "d")
-        return np.where(rounds.positions, self._aggregators.errors(rounds, self.profile), np.nan)
+        """[T, N, L]: `MAETAD.score` on new rounds; NaN outside an agent's positions."""
+        return self._aggregators.scores(
+            self._rounds(data, positions, len(self.profile)), self.profile
+        )
 
     def join(self, data: ArrayLike, positions: ArrayLike) -> np.ndarray:
         """Place agents that join later by best response, with no refit. Returns all connections.
 
         The rounds hold the fitted agents, who may be silent, and then the new ones.
         """
-        rounds = self._rounds(data, positions)
-        fitted = len(self.profile)
-        if rounds.n_agents <= fitted:
-            raise ValueError(f"data must hold the {fitted} fitted agents, then at least one more")
-        before = np.pad(self.profile, (0, rounds.n_agents - fitted), constant_values=UNPLACED)
-        profile = before.copy()
-        for agent in range(fitted, rounds.n_agents):
-            rounds.require_heard(agent)
-            profile[agent] = self._aggregators.place(rounds, before, agent)
+        rounds, profile = self._rounds(data, positions, "N"), self.profile
+        if rounds.n_agents <= len(profile):
+            raise ValueError(
+                f"data must hold the {len(profile)} fitted agents, then at least one more"
+            )
+        for agent in range(len(profile), rounds.n_agents):
+            if not rounds.positions[:, agent].any():
+                raise ValueError(f"agent {agent} sends nothing in any round, so it has no group")
+            choice = self._aggregators.place(rounds.of_agents(np.arange(agent + 1)), profile)
+            if choice is None:
+                raise ValueError(f"every group already has agents at agent {agent}'s positions")
+            profile = np.append(profile, choice)
         return profile
 
     def save(self, path: PathLike) -> None:
         """Save `scenario`."""
         self.scenario.save(path)
 
-    def _rounds(self, data: ArrayLike, positions: ArrayLike) -> Rounds:
-        data = checks.shaped("data", data, "T", "N", *self.scenario.bank.sample_shape)
+    def _rounds(self, data: ArrayLike, positions: ArrayLike, n_agents: int | str) -> Rounds:
+        checks.shaped("data", data, "T", n_agents, *self.scenario.bank.sample_shape)
         return Rounds.checked(data, positions).in_units(self.scenario.units)

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from maetad_env import checks
-from maetad_env.units import Units
+from maetad_env.detector.training_set import checked_readings
+from maetad_env.units import Units, strays
+
+SAME_POSITIONS = 0.8
+"""An agent cannot be in a group that holds this share of its positions too."""
 
 
 @dataclass(frozen=True)
@@ -18,9 +21,8 @@ class Rounds:
 
     @classmethod
     def checked(cls, data: ArrayLike, positions: ArrayLike) -> "Rounds":
-        readings = checks.shaped("data", data, "T", "N", "L", "d")
-        held = checks.mask("positions", positions, *readings.shape[:3])
-        return cls(checks.finite("data", readings, held), held)
+        axes = "T", "N", "L", "d"
+        return cls(*checked_readings("data", data, positions, *axes, observed_name="positions"))
 
     def __len__(self) -> int:
         return len(self.data)
@@ -36,19 +38,29 @@ class Rounds:
         return Rounds(self.data[:, agents], self.positions[:, agents])
 
     def in_units(self, units: Units) -> "Rounds":
-        return Rounds(
-            checks.finite("rescaled data", units.to_game(self.data), self.positions), self.positions
-        )
+        return Rounds(units.to_game(self.data) * self.positions[..., None], self.positions)
 
-    def require_heard(self, agent: int) -> None:
-        if not self.positions[:, agent].any():
-            raise ValueError(f"agent {agent} sends nothing in any round, so it has no group")
+    def readings(self, agent: int) -> np.ndarray:
+        """[T, L, d] float64: an agent's readings, with NaN for gaps and stray readings."""
+        held = self.positions[:, agent, :, None]
+        readings = np.where(held, self.data[:, agent].astype(np.float64), np.nan)
+        return np.where(strays(readings), np.nan, readings)
 
-    def centred(self, agent: int) -> np.ndarray:
-        """[T, readings]: an agent's readings less their means, and 0 where it had none."""
-        ever = self.positions[:, agent].any(0)
-        data, held = self.data[:, agent, ever].astype(float), self.positions[:, agent, ever, None]
-        return ((data - data.sum(0) / held.sum(0)) * held).reshape(len(data), -1)
+    def means(self) -> np.ndarray:
+        """[N, L, d]: each agent's mean readings, and 0 where it never had one."""
+        each = (np.ma.masked_invalid(self.readings(agent)) for agent in range(self.n_agents))
+        return np.array([readings.mean(0).filled(0) for readings in each])
+
+    def overlaps(self) -> np.ndarray:
+        """[N, N]: the share of i's readings that j holds too, in the rounds in which j sends."""
+        held = self.positions.swapaxes(0, 1).astype(np.float32)
+        flat = held.reshape(self.n_agents, -1)
+        shares = flat @ flat.T / np.maximum(held.sum(2) @ held.max(2).T, 1)
+        return shares * (1 - np.eye(self.n_agents))
+
+    def collisions(self, profile: np.ndarray, n_aggregators: int) -> np.ndarray:
+        """[N, M] bool: whether an aggregator's other agents hold the same positions as an agent."""
+        return self.overlaps() @ (profile[:, None] == np.arange(n_aggregators)) >= SAME_POSITIONS
 
     def merged(self, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The input [T, L, d] of an aggregator with these agents, and its observed positions.

@@ -11,7 +11,7 @@ from maetad_env import checks
 from maetad_env.detector import MAETAD, DetectorBank, DetectorSettings
 from maetad_env.detector.architecture import detector_settings
 from maetad_env.detector.training_set import TrainingSet, checked_readings
-from maetad_env.units import Units
+from maetad_env.units import Units, check_precision
 
 SPLITS = ("train", "val", "test")
 MAX_POSITIONS = 1024
@@ -59,17 +59,13 @@ def fit_classes(
             raise ValueError(f"class {name} has no observed reading in the train split")
 
     units = Units.of(readings[train], known[train], classes[train])
-    scaled = checks.finite("rescaled samples", units.to_game(readings), known)
+    scaled = units.to_game(readings)
     for name, own in zip(problems, rows, strict=True):
-        _check_precision(name, readings[own], scaled[own], known[own])
+        check_precision(f"class {name}", readings[own], scaled[own], known[own])
     sets = [TrainingSet.of(scaled[own], known[own]).without_strays() for own in rows]
     bank = _train_in_groups(sets, settings, seed, device)
     fill_gaps(bank, scaled, classes, known)
     return ArrayFit(problems, scaled, classes, parts, units, bank, None if known.all() else known)
-
-
-def fit_arrays(*arguments: Any) -> tuple[Any, ...]:
-    return fit_classes(*arguments)[:6]
 
 
 def fill_gaps(
@@ -96,20 +92,6 @@ def _train_in_groups(
     )
     groups = [sets[first : first + size] for first in range(0, len(sets), size)]
     return DetectorBank.join([train_detectors(group, settings, seed, device) for group in groups])
-
-
-def _check_precision(
-    name: str, readings: np.ndarray, scaled: np.ndarray, observed: np.ndarray
-) -> None:
-    def variety(values: np.ndarray) -> int:
-        ordered = np.sort(np.where(observed[..., None], values, np.nan), axis=0)
-        return int((np.diff(ordered, axis=0) > 0).sum(0).clip(max=8).sum())
-
-    if variety(scaled) < variety(readings) / 2:
-        raise ValueError(
-            f"class {name} lies so far from the others that float32 cannot hold its variation: "
-            "subtract a constant from its readings"
-        )
 
 
 def _originals(readings: np.ndarray, observed: np.ndarray) -> np.ndarray:

@@ -72,7 +72,7 @@ def test_stacking_chunking_and_torch_change_nothing(count, passes):
     bank, rng = random_bank(2, count), np.random.default_rng(0)
     x = rng.normal(size=(count, passes, 6, 2)).astype(np.float32)
     observed = (rng.random((count, passes, 6, 1)) < 0.6).astype(np.float32)
-    on_torch = bank.to("cpu")(torch.tensor(x), torch.tensor(observed))
+    on_torch = bank.converted(torch.tensor)(torch.tensor(x), torch.tensor(observed))
     np.testing.assert_allclose(bank(x, observed), on_torch, atol=1e-5)
     alone = MAETAD.from_bank(bank, count - 1).reconstruct(x[-1], observed[-1, ..., 0])
     np.testing.assert_allclose(alone, on_torch[-1], atol=1e-5)

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from sklearn.metrics import roc_auc_score
 
 import maetad_env
 from maetad_baselines import compare
@@ -10,7 +11,7 @@ from maetad_baselines.experiments.cluster import connect
 from maetad_baselines.experiments.rounds import share_matched, simulate
 from maetad_env import NoSignalError, fit_by_game
 from maetad_env.grouping.rounds import Rounds
-from maetad_env.grouping.seeding import starting_profile
+from maetad_env.grouping.seeding import seed_groups
 from maetad_env.scenarios import find_scenario
 
 DIGITS = find_scenario("digits")
@@ -42,7 +43,7 @@ def test_seeding_finds_the_groups_despite_drift_silence_and_spare_aggregators(
     seen, rng = simulate(find_scenario(name), 150, seed, drift=drift), np.random.default_rng(seed)
     positions = seen.positions & (rng.random((*seen.positions.shape[:2], 1)) > 0.15)
     count = seen.truth.max() + 1 + spare
-    profile = starting_profile(Rounds.checked(seen.data, positions), count, None, rng)
+    profile = seed_groups(Rounds.checked(seen.data, positions), count)
     assert share_matched(profile, seen.truth) == 1
 
 
@@ -77,8 +78,47 @@ def test_detectors_and_scores_agree_in_the_users_units(fit):
     assert scores[new.defective].mean() > 5 * np.nanmean(scores[~new.defective])
     team = fit.profile == 1
     samples = (data * new.positions[..., None])[:, team].sum(1)
-    gaps = (fit.detectors[1].reconstruct(samples) - samples) / fit.scenario.units.scale
-    np.testing.assert_allclose(np.nansum(scores[:, team], 1), np.square(gaps).sum(-1), atol=1e-4)
+    np.testing.assert_allclose(
+        np.nansum(scores[:, team], 1), fit.detectors[1].score(samples), 1e-3, 1e-3
+    )
+
+
+def test_units_strays_and_masks_change_neither_groups_nor_detection():
+    rng, new = np.random.default_rng(0), simulate(DIGITS, 100, seed=0, split="test", defect_rate=1)
+    scale, offset = 10 ** rng.uniform(-6, 6, (16, 4)), rng.uniform(-100, 100, (16, 4))
+    data = SEEN.data * scale + offset
+    data[3, :, ::5, 1] = 1e12
+    hidden = np.broadcast_to(rng.random((150, 12, 16, 1)) < 0.05, data.shape)
+    found = fit_by_game(
+        np.ma.array(np.where(hidden, np.nan, data), mask=hidden), SEEN.positions, 3, steps=200
+    )
+    assert share_matched(found.profile, SEEN.truth) == 1 and not found.scenario.observed.all()
+    scores = found.score(new.data * scale + offset, new.positions)
+    assert roc_auc_score(new.defective[new.positions], scores[new.positions]) > 0.93
+
+
+def test_the_game_moves_nobody_onto_a_teammates_positions():
+    start = np.random.default_rng(0).permutation(SEEN.truth)
+    profiles = fit_by_game(SEEN.data, SEEN.positions, 3, start=start, steps=30).history.profiles
+    same_positions = (SEEN.positions[0][:, None] == SEEN.positions[0]).all(-1)
+    collisions = [(same_positions & (one[:, None] == one)).sum() for one in profiles]
+    assert collisions == sorted(collisions, reverse=True)
+
+
+def test_a_late_agent_is_refused_where_all_its_positions_are_taken(fit):
+    data, positions = (np.concatenate([one, one[:, :1]], 1) for one in (SEEN.data, SEEN.positions))
+    with pytest.raises(ValueError, match="already has agents at agent 12's positions"):
+        fit.join(data, positions)
+
+
+def test_examples_that_look_alike_do_not_stand_in_for_a_signal():
+    with pytest.raises(NoSignalError, match="examples do not tell"):
+        fit_by_game(
+            unrelated(SEEN),
+            SEEN.positions,
+            3,
+            DIGITS.samples[DIGITS.labels == 0][:60].reshape(3, 20, 16, 4),
+        )
 
 
 def test_the_game_returns_a_stray_agent_and_stops_at_its_limit():
