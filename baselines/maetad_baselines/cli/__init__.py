@@ -1,48 +1,83 @@
 """The `maetad` command.
 
-Each module in `commands` is a subcommand, and each in `experiments` is one of `maetad experiment`.
-Its docstring is its help, `add_arguments(parser)` declares its options, and `run(args)` returns a
-`Report`. Slow imports go inside `run`, so that `--help` is quick.
+Each command is a function that returns a `Report`. cyclopts makes its options and their help from
+its signature and docstring, and from the settings dataclasses. Slow imports go inside the
+functions, so that `--help` is quick.
 """
 
+import json
 import os
-import site
+import re
 import sys
+import sysconfig
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
+from typing import Annotated
 
-import maetad_env
-from maetad_baselines.cli import commands
-from maetad_baselines.cli.parsing import Parser, add_subcommands
+from cyclopts import App, CycloptsError, Parameter
+
+from maetad_baselines.cli.analyze import analyze
+from maetad_baselines.cli.compare import compare
+from maetad_baselines.cli.detection import detect, fit
+from maetad_baselines.cli.render import render
+from maetad_baselines.cli.train import train
+from maetad_baselines.experiments.study import Study, all_studies
 
 # What the library raises for a user's mistake. Anything else is a bug, and keeps its traceback.
-_MISTAKES = (ValueError, TypeError, OSError, ModuleNotFoundError)
+_MISTAKES = (CycloptsError, ValueError, TypeError, OSError, ModuleNotFoundError)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = Parser(prog="maetad", description="Play, learn and analyse the data-matching game.")
-    add_subcommands(parser, commands)
-    args = parser.parse_args(argv)
+    argv = sys.argv[1:] if argv is None else argv
     # As with `python -m`, so that `module:attribute` finds a user's file.
     sys.path.append("")
     try:
-        with _printing_to_stderr():
-            report = args.run(args)
-        text = report.as_json() if args.json else report.as_text()
-        encoding = sys.stdout.encoding or "utf-8"
-        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+        make_app().meta(argv, exit_on_error=False, print_error=False, result_action="return_none")
     except KeyboardInterrupt:
         print("maetad: interrupted", file=sys.stderr)
         return 130
-    except Exception as error:
-        place = _place_in_users_code(error)
-        if not (place or isinstance(error, _MISTAKES)):
+    except _MISTAKES as error:
+        if _came_through_a_users_policy(error, argv):
             raise
-        print("maetad: error:", *f"{place}{error}".split(), file=sys.stderr)
+        print("maetad: error:", *str(error).split(), file=sys.stderr)
         return 2
     return 0
+
+
+def make_app() -> App:
+    app = App(
+        name="maetad",
+        help="Play, learn and analyse the data-matching game.",
+        default_parameter=Parameter(negative=(), consume_multiple=True),
+        version_flags=(),
+        suppress_keyboard_interrupt=False,
+    )
+    for command in (compare, train, analyze, render, fit, detect):
+        app.command(command)
+    experiment = app.command(App(name="experiment", help="Rebuild a published table."))
+    for name, study in all_studies().items():
+        about = f"{study.__doc__}\n\nParts: {', '.join(study.all_parts())}."
+        for parent in (experiment, app) if name == "bench" else (experiment,):
+            parent.command(study, name=name, help=about)
+
+    @app.meta.default
+    def launch(
+        *tokens: Annotated[str, Parameter(show=False, allow_leading_hyphen=True)],
+        as_json: Annotated[bool, Parameter("--json", help="Print JSON, not a table.")] = False,
+    ) -> None:
+        command, given, _ = app.parse_args(tokens)
+        with _printing_to_stderr():
+            found = command(*given.args, **given.kwargs)
+            report = found.run() if isinstance(found, Study) else found
+        if report is None:
+            raise ValueError("name one of the commands above")
+        text = json.dumps(report.data, indent=1, allow_nan=False) if as_json else str(report)
+        encoding = sys.stdout.encoding or "utf-8"
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+
+    return app
 
 
 @contextmanager
@@ -59,12 +94,15 @@ def _printing_to_stderr() -> Iterator[None]:
         os.close(original)
 
 
-def _place_in_users_code(error: Exception) -> str:
-    """The last line of a user's own policy that the error came through, if there is one."""
-    ours = Path(maetad_env.__file__).parent, Path(__file__).parents[1]
-    libraries = [*ours, *map(Path, (sys.prefix, sys.base_prefix, site.getuserbase()))]
-    for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        path = Path(frame.filename).resolve()
-        if path.is_file() and not any(path.is_relative_to(root.resolve()) for root in libraries):
-            return f"{path.name}, line {frame.lineno}: {type(error).__name__}: "
-    return ""
+def _came_through_a_users_policy(error: Exception, argv: Sequence[str]) -> bool:
+    """Through a package that was given as `module:attribute`, or through any file beside it."""
+    named = {found[1] for text in argv if (found := re.search(r"(\w+)[\w.]*:[\w.]+$", text))}
+    libraries = [sysconfig.get_path(name) for name in ("stdlib", "purelib")]
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        path = Path(frame.f_code.co_filename)
+        loose = path.is_file() and not any(map(path.is_relative_to, libraries))
+        ours = package in ("maetad_env", "maetad_baselines")
+        if named and not ours and (package in named or loose):
+            return True
+    return False

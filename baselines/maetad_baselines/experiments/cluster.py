@@ -1,19 +1,21 @@
 """Running independent jobs on Dask workers that need no shared disk."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from typing import Any, TypeVar
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING, TypeVar
 
-from maetad_baselines.progress import track
-from maetad_env import checks, storage
+from maetad_env import checks
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 Key = TypeVar("Key")
-Job = TypeVar("Job")
-Result = TypeVar("Result")
+Value = TypeVar("Value")
 
-_CONNECT_SECONDS = 15
+PATIENCE_SECONDS = 15
 
 # By default Dask has glibc return freed memory at once, and faulting it back in slows training.
 _WORKER_CONFIG = {
@@ -24,19 +26,17 @@ _WORKER_CONFIG = {
 
 
 @contextmanager
-def connect(scheduler: str | None = None, workers: int | None = None) -> Iterator[Any]:
+def connect(scheduler: str | None = None, workers: int = 1) -> Iterator["Client"]:
     """Yield a client of `scheduler`, or of a local cluster that listens on loopback alone."""
     checks.installed("distributed", "dask")
     import dask
-    from dask.system import CPU_COUNT
     from distributed import Client, LocalCluster
 
     with ExitStack() as stack:
-        target: Any = scheduler
         if scheduler is None:
             stack.enter_context(dask.config.set(_WORKER_CONFIG))
             cluster = LocalCluster(
-                n_workers=CPU_COUNT if workers is None else checks.whole_number("workers", workers),
+                n_workers=workers,
                 threads_per_worker=1,
                 host="127.0.0.1",
                 dashboard_address=None,
@@ -44,44 +44,44 @@ def connect(scheduler: str | None = None, workers: int | None = None) -> Iterato
                 scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
                 silence_logs=logging.ERROR,
             )
-            target = stack.enter_context(cluster)
-        yield stack.enter_context(Client(target, timeout=_CONNECT_SECONDS, set_as_default=False))
-
-
-def run_missing(
-    jobs: Mapping[Path, Job],
-    function: Callable[[Job], Result],
-    scheduler: str | None,
-    workers: int | None,
-    progress: bool,
-) -> Iterator[tuple[Path, Result]]:
-    """Run the jobs whose result file does not exist, and yield each path with what to write."""
-    if missing := {path: job for path, job in jobs.items() if not path.exists()}:
-        storage.check_writable(next(iter(missing)).parent)
-        with connect(scheduler, workers) as client:
-            yield from track(run_jobs(client, function, missing), "runs", len(missing), progress)
+            scheduler = stack.enter_context(cluster).scheduler_address
+        yield stack.enter_context(Client(scheduler, timeout=PATIENCE_SECONDS, set_as_default=False))
 
 
 def run_jobs(
-    client: Any, function: Callable[[Job], Result], jobs: Mapping[Key, Job]
-) -> Iterator[tuple[Key, Result]]:
-    """Yield each job's key with its result as it finishes. Dask reruns those of a lost worker.
+    client: "Client", jobs: Mapping[Key, Callable[[], Value]]
+) -> Iterator[tuple[Key, Value]]:
+    """Yield each job's key with its value as it finishes. Dask reruns those of a lost worker.
 
     A job's error is raised last, so that it does not cost the results of the others.
     """
-    from distributed import KilledWorker, as_completed
+    from distributed import KilledWorker
 
-    pending = {client.submit(function, job, pure=False): key for key, job in jobs.items()}
+    address = client.scheduler.address
+    advice = "Finished jobs are kept: run the same command again"
+    lost = ConnectionError(f"lost the Dask scheduler at {address}. {advice}")
+    pending = {client.submit(job, pure=False): key for key, job in jobs.items()}
     failure: Exception | None = None
-    for future in as_completed(list(pending), loop=client.loop):
-        key = pending.pop(future)
-        try:
-            result = future.result()
-        except KilledWorker:
-            failure = failure or OSError("a job ended each worker that ran it: is memory short?")
-        except Exception as error:
-            failure = failure or error
-        else:
-            yield key, result
+    staffed = time.monotonic()
+    while pending:
+        for future in [future for future in pending if future.done()]:
+            key = pending.pop(future)
+            try:
+                value = future.result()
+            except KilledWorker:
+                failure = failure or OSError("a job ended its workers: is memory short?")
+            except CancelledError:
+                raise lost from None
+            except Exception as error:
+                failure = failure or error
+            else:
+                yield key, value
+        if client.status != "running":
+            raise lost
+        with suppress(OSError):  # The client notices a lost scheduler a moment later.
+            staffed = time.monotonic() if client.nthreads() else staffed
+        if time.monotonic() - staffed > PATIENCE_SECONDS:
+            raise TimeoutError(f"the Dask scheduler at {address} has no workers. {advice}")
+        time.sleep(0.2)
     if failure:
         raise failure

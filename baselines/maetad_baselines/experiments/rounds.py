@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from maetad_env import Scenario
+from maetad_env.draws import NumpyDraws
 from maetad_env.scenarios.defects import add_defects
 
 SLOTS = 4
@@ -47,7 +48,7 @@ def simulate(
     rng, rows = np.random.default_rng([seed, 1]), scenario.rows(split)
     pools = [rows[scenario.labels[rows] == k] for k in range(len(scenario.problems))]
     drawn = np.transpose([pool[draw_order(len(pool), rounds, rng)] for pool in pools])
-    samples, defective = add_defects(scenario.samples[drawn], defect_rate, rng)
+    samples, defective = add_defects(scenario.samples[drawn], defect_rate, NumpyDraws(rng))
     return Simulation.of(brightness(rounds, drift)[:, None, None, None] * samples, defective, seed)
 
 

@@ -67,9 +67,7 @@ def test_a_finished_run_removes_only_its_own_checkpoint(tmp_path):
 # The command line, with a fit that is over in a second.
 QUICK_FITS = """
 from maetad_env.images import settings
-settings.IMAGE_DETECTOR = settings.DetectorSettings("recall", steps=5, prototypes=64)
-make = settings.ImageSettings.__init__
-make.__defaults__ = (*make.__defaults__[:-1], 8)
+settings.IMAGE_DETECTOR = settings.RecallSettings(steps=5, prototypes=64)
 from maetad_baselines.cli import main
 raise SystemExit(main())
 """
@@ -78,7 +76,7 @@ raise SystemExit(main())
 def run_quickly(command, cache, stop=None, after_files=0):
     """Return the exit status and both outputs. `stop` strikes once the cache holds that many."""
     arguments = [sys.executable, "-c", QUICK_FITS, *command, *TINY_OPTIONS, "--json"]
-    arguments += ["--resolution", "28", "--cache", cache]
+    arguments += ["--resolution", "28", "--synthetic-images", "8", "--cache", cache]
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         while stop and process.poll() is None:
             if len([*cache.rglob("*.*")]) >= after_files:
@@ -112,11 +110,15 @@ def test_a_fit_that_is_stopped_keeps_the_last_scenario_and_resumes(tmp_path):
 def test_an_experiment_that_is_killed_resumes_to_the_same_table(tmp_path):
     pytest.importorskip("transformers")
     command = ["experiment", "detection", write_mvtec(tmp_path / "red"), "--methods", "maetad"]
-    status, whole = run_quickly(command, tmp_path / "whole")
+    command += ["nearest"]
+    status, whole = run_quickly([*command, "--out", tmp_path / "whole"], tmp_path / "cache")
     assert status == 0
-    files = len([*(tmp_path / "whole").rglob("*.*")])
-    assert run_quickly(command, tmp_path / "cache", STOPS[-1], files - 3)[0] != 0
-    assert run_quickly(command, tmp_path / "cache") == (0, whole)
+    # The first run left every feature in the cache, so the next file there is a result.
+    files = len([*(tmp_path / "cache").rglob("*.*")])
+    command += ["--out", tmp_path / "cache" / "runs"]
+    assert run_quickly(command, tmp_path / "cache", STOPS[-1], files + 1)[0] != 0
+    status, resumed = run_quickly(command, tmp_path / "cache")
+    assert status == 0 and json.loads(resumed)["comparison"] == json.loads(whole)["comparison"]
 
 
 def test_a_childs_output_stays_out_of_the_json(tmp_path):

@@ -14,14 +14,16 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from image_support import TINY_OPTIONS, write_mvtec
 from maetad_baselines.cli import main
-from maetad_baselines.cli.experiments import detection as command
-from maetad_baselines.detection.methods import TileMethods
-from maetad_baselines.detection.metrics import ap_and_auroc, measure
-from maetad_baselines.detection.results import Cell, Results
-from maetad_baselines.detection.search import NearestNeighbours
-from maetad_baselines.detection.trial import Prediction, Trial, observed_pixels
-from maetad_env.detector.memory import farthest_points
+from maetad_baselines.experiments.detection import _methods, comparison
+from maetad_baselines.experiments.detection._search import NearestNeighbours
+from maetad_baselines.experiments.detection._trial import (
+    Prediction,
+    Trial,
+    ap_and_auroc,
+    observed_pixels,
+)
 from maetad_env.images.folders import find_products
+from maetad_env.images.memory import farthest_points
 
 
 @pytest.fixture(scope="module")
@@ -32,9 +34,9 @@ def trial(tmp_path_factory):
 @pytest.fixture
 def peers():
     pytest.importorskip("anomalib", reason='the peers need pip install ".[peers]"')
-    from maetad_baselines.detection import peers
+    from maetad_baselines.experiments.detection import _peers
 
-    return peers
+    return _peers
 
 
 @given(st.integers(0, 999), st.sampled_from([2, 10, 10_000]))
@@ -60,16 +62,18 @@ def test_only_what_is_observed_is_scored(trial):
     tiles = trial.observed_tiles(0.75, 0)
     tiles[-1, :8], tiles[-2] = False, True  # one defect is hidden, and one is not
     maps = np.where(observed_pixels(tiles), trial.defects, np.nan).astype(np.float32)
-    metrics = measure(trial, tiles, Prediction(maps, np.nanmax(maps, axis=(1, 2))))
+    metrics = trial.measure(tiles, Prediction(maps, np.nanmax(maps, axis=(1, 2))))
     assert set(metrics.values()) == {100}
 
 
 def test_a_peer_counts_its_better_treatment_and_means_skip_what_is_undefined():
     cells = [("a", "mean", 10), ("a", "blank", 30), ("wood", "mean", 50), ("screw", "mean", None)]
-    results = Results([Cell(p, "padim", 0.5, gaps, {"ap": ap}) for p, gaps, ap in cells], {})
-    means = {g: results.value(names, "padim", 0.5, "ap") for g, names in results.groups.items()}
+    label = {"method": "padim", "missing": 0.5}
+    cells = [label | {"product": p, "gaps": gaps, "metrics": {"ap": ap}} for p, gaps, ap in cells]
+    mean = partial(comparison.mean, cells, method="padim", missing=0.5, metric="ap")
+    means = {group: mean(names) for group, names in comparison.groups(cells).items()}
     assert means == {"textures": 50, "objects": 30, "not tuned on": 40, "all": 40}
-    assert results.value(["screw"], "padim", 0.5, "ap") is None
+    assert mean(["screw"]) is None
 
 
 @given(st.integers(0, 999), st.sampled_from([1, 40, 600]))
@@ -85,17 +89,24 @@ def test_the_pruned_search_equals_brute_force(seed, size):
 
 def test_the_command_caches_cells_and_shows_what_is_undefined(tmp_path, capsys, monkeypatch):
     pytest.importorskip("transformers")
-    quick = replace(command.IMAGE_DETECTOR, steps=10, prototypes=128)
-    monkeypatch.setattr(command, "IMAGE_DETECTOR", quick)
-    monkeypatch.setattr(command, "ImageSettings", partial(command.ImageSettings, spoiled_copies=4))
+    quick = replace(_methods.IMAGE_DETECTOR, steps=10, prototypes=128)
+    monkeypatch.setattr(_methods, "IMAGE_DETECTOR", quick)
     data = tmp_path / "data"
     shutil.rmtree(write_mvtec(data / "carpet", "blue") / "ground_truth")
     shutil.rmtree(write_mvtec(data / "nut") / "test" / "good")
     arguments = ["experiment", "detection", data, "--methods", "maetad", "alone", "nearest"]
-    arguments += [*TINY_OPTIONS, "--resolution", 56]
+    arguments += [
+        *TINY_OPTIONS,
+        "--resolution",
+        56,
+        "--synthetic-images",
+        4,
+        "--out",
+        tmp_path / "runs",
+    ]
     arguments = [*map(str, arguments), "--cache", str(tmp_path / "cache")]
     assert main([*arguments, "--json", "--plot", str(tmp_path / "ap.png")]) == 0
-    cells = json.loads(capsys.readouterr().out)["cells"]
+    cells = json.loads(capsys.readouterr().out)["comparison"]["cells"]
     assert len(cells) == 2 * 3 * 4
     whole = {(c["product"], c["method"]): c["metrics"] for c in cells if c["missing"] == 0}
     assert whole["carpet", "maetad"] == {"pixel_ap": None, "pixel_auroc": None, "image_auroc": 100}
@@ -103,14 +114,12 @@ def test_the_command_caches_cells_and_shows_what_is_undefined(tmp_path, capsys, 
     assert min(whole["nut", method]["pixel_auroc"] for method in ("maetad", "nearest")) > 95
     assert (tmp_path / "ap.png").stat().st_size
 
-    monkeypatch.setattr(TileMethods, "metrics", lambda *_: pytest.fail("a cell was not cached"))
     assert main(arguments) == 0
     text = capsys.readouterr().out
-    assert "n/a / n/a / 100.0" in text
-    assert "mean: textures (1)" in text
+    assert "n/a / n/a / 100.0" in text and "mean: textures (1)" in text and "Ran 0 jobs" in text
     shutil.copy(data / "nut/train/good/000.png", data / "nut/train/good/001.png")
-    with pytest.raises(pytest.fail.Exception, match="not cached"):
-        main(arguments)
+    assert main(arguments) == 0
+    assert "Ran 2 jobs" in capsys.readouterr().out
 
 
 def test_the_coreset_is_anomalibs(peers):

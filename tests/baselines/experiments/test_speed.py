@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import maetad_env
-from maetad_baselines import timing
-from maetad_baselines.benchmarks import scale, workloads
-from maetad_baselines.benchmarks.pairs import pairs
+from maetad_baselines.experiments import timing
+from maetad_baselines.experiments.bench import _workloads as workloads
+from maetad_baselines.experiments.bench import pairs
 from maetad_env.detector import network
 from support import actions_of, run_json, started
 
@@ -43,7 +43,9 @@ def test_best_response_is_one_pass_per_agent_and_aggregator(passes, utility, exp
 
 
 def test_memory_is_linear_in_the_copies():
-    small, large = (scale.by_copies(copies)["megabytes"] for copies in (64, 256))
+    small, large = (
+        timing.peak_megabytes(lambda n=copies: workloads.batched(n)()) for copies in (64, 256)
+    )
     assert large < 4.2 * small
 
 
@@ -69,11 +71,11 @@ def test_workloads_take_turns_and_the_median_is_kept(monkeypatch):
     assert "".join(order) == "abababab"
 
 
-def test_the_benchmark_reports_ours_beside_the_peer(capsys, monkeypatch):
+def test_the_benchmark_reports_ours_beside_the_peer(tmp_path, capsys, monkeypatch):
     pytest.importorskip("vmas")
-    monkeypatch.setattr("maetad_baselines.benchmarks.pairs.COPIES", 4)
-    quick = ["--seconds", 0, "--rounds", 1, "--threads", 1, "--steps", 10]
-    result = run_json(capsys, "bench", *pairs(), "leak", *quick)
-    assert [row["pair"] for row in result["pairs"]] == list(pairs())
+    monkeypatch.setattr(pairs, "COPIES", 4)
+    quick = ["--seconds", 0, "--rounds", 1, "--threads", 1, "--steps", 10, "--out", tmp_path]
+    result = run_json(capsys, "bench", *pairs.all_pairs(), "leak", *quick)
+    assert [row["pair"] for row in result["pairs"]] == list(pairs.all_pairs())
     assert all(row["ratio"] == row["ours"] / row["peer"] > 0 for row in result["pairs"])
     assert result["leak"][0]["steps"] == 10

@@ -1,0 +1,55 @@
+from maetad_baselines import provenance
+from maetad_baselines.cli.options import DEFAULT_ENV, EnvOptions, PlotPath
+from maetad_baselines.convergence.plots import plot_histograms
+from maetad_baselines.convergence.survey import in_a_cell, survey
+from maetad_baselines.experiments.report import Report, Table
+from maetad_env.analysis import TooLargeError
+
+_PLOTTED = (
+    "distance from a potential game",
+    "share of starts where Algorithm 1 settles",
+    "pure equilibria",
+    "price of anarchy",
+)
+_PLOTTED_IF_SAMPLED = (
+    "largest four-cycle gain found",
+    "share of paths that reached an equilibrium",
+    "pure equilibria found",
+    "welfare of the worst one found",
+)
+_EXACT = "Each report is exact. Prices are ratios of the cost -W, in games with a pure equilibrium."
+_SAMPLED = "Each game was sampled: what was not found may still exist."
+
+
+def analyze(
+    *,
+    games: int = 10,
+    seed: int = 0,
+    sampled: bool = False,
+    plot: PlotPath = None,
+    env: EnvOptions = DEFAULT_ENV,
+) -> Report:
+    """Report on potentials, cycles and equilibria over many games.
+
+    Args:
+        games: How many games to analyse.
+        seed: The first game's seed.
+        sampled: Sample each game, which works at any size and proves nothing.
+        plot: Draw histograms over the games in this file.
+    """
+    try:
+        found = survey(games, seed, sampled, progress=True, **env.keywords())
+    except TooLargeError as error:
+        raise ValueError(f"{error}, or add --sampled") from error
+    title = "{scenario}: {games} {split} games, utility {utility}, merge {merge}"
+    title = title.format(**found.settings) + (" (sampled)" if sampled else "")
+    if plot:
+        names = _PLOTTED_IF_SAMPLED if sampled else _PLOTTED
+        plot_histograms({name: found.values(name) for name in names}, title, plot)
+    summary = found.summary()
+    rows = [
+        {"": name, "games": fact["defined"], "share, or median (range)": in_a_cell(fact)}
+        for name, fact in summary.items()
+    ]
+    data = {**vars(found), "summary": summary, "versions": provenance.versions()}
+    return Report(data, [title, Table(rows), _SAMPLED if sampled else _EXACT])

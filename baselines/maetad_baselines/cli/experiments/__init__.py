@@ -1,1 +1,0 @@
-"""Rebuild a published table and its plots."""

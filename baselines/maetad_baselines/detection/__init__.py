@@ -1,1 +1,0 @@
-"""The detection experiment: MAETAD beside other detectors, with tiles missing."""

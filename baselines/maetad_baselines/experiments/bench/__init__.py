@@ -1,0 +1,47 @@
+"""Speed.
+
+How fast each interface runs, and how time and memory grow. [performance.md](../performance.md)
+says how to get this speed in your own runs.
+"""
+
+from dataclasses import dataclass
+
+from maetad_baselines.experiments.study import Study
+from maetad_env import checks
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Study):
+    """Time each interface beside its peer. By default it runs the part `pairs`.
+
+    In place of `pairs`, name some of them, such as `parallel`, `aec`, `vector` or `training`.
+    """
+
+    seconds: float = 0.3
+    """For pairs: the least length of a turn."""
+    rounds: int = 5
+    """For pairs: the turns to take the median of."""
+    threads: tuple[int, ...] | None = None
+    """For pairs: the thread counts to try. By default 1, and one for each core."""
+    device: str = "cpu"
+    """For the pair `vector`: cpu or cuda."""
+    steps: int = 10**6
+    """For leak: the steps to take."""
+
+    LIBRARIES = ("mpe2", "vmas", "supersuit")
+
+    def __post_init__(self) -> None:
+        checks.number("--seconds", self.seconds, 0, 3600)
+        checks.whole_number("--rounds", self.rounds)
+        checks.whole_number("--steps", self.steps)
+        for count in self.threads or ():
+            checks.whole_number("--threads", count)
+        if self.ship and self.pairs():
+            raise ValueError("--ship publishes only the full study: name pairs, not some of them")
+
+    def pairs(self) -> list[str]:
+        return [name for name in self.parts if name not in self.all_parts()]
+
+    def chosen_parts(self) -> list[str]:
+        parts = [name if name in self.all_parts() else "pairs" for name in self.parts]
+        return parts or ["pairs"]

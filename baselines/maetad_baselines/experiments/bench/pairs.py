@@ -1,0 +1,112 @@
+"""Each interface beside its peer.
+
+The two take turns, and each rate is the median of five turns, in units a second. Episodes have 25
+steps, with their resets and fresh random actions at every step, and 12 agents unless the row says
+otherwise. `training` runs stable-baselines3's stock PPO with the same settings on both sides. The
+two limits are the parallel API's own cost, and this machine's rate of matrix products.
+"""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from itertools import product
+from typing import NamedTuple
+
+import torch
+from threadpoolctl import threadpool_limits
+from torch.utils.flop_counter import FlopCounterMode
+
+import maetad_env
+from maetad_baselines.experiments.bench import Settings
+from maetad_baselines.experiments.bench import _workloads as work
+from maetad_baselines.experiments.report import Report, Table
+from maetad_baselines.experiments.runner import Runner
+from maetad_baselines.experiments.timing import Workload, rates
+from maetad_baselines.progress import track
+from maetad_env import checks
+from maetad_env.arrays import check_device
+
+COPIES = 1024
+
+
+class Pair(NamedTuple):
+    what: str
+    ours: Callable[[], Workload]
+    peer: Callable[[], Workload]
+    unit: str = "agent-steps"
+
+
+def all_pairs(device: str = "cpu") -> dict[str, Pair]:
+    def ours(**settings: str) -> Callable[[], Workload]:
+        return lambda: work.parallel(maetad_env.parallel_env(**settings))
+
+    def mpe(n_agents: int) -> Callable[[], Workload]:
+        return lambda: work.parallel(work.mpe_spread().parallel_env(N=n_agents))
+
+    return {
+        "parallel": Pair("parallel_env / mpe2 simple_spread", ours(), mpe(12)),
+        "aec": Pair(
+            "env / mpe2 simple_spread, both AEC",
+            lambda: work.aec(maetad_env.env()),
+            lambda: work.aec(work.mpe_spread().env(N=12)),
+        ),
+        "large": Pair("large / mpe2 simple_spread, 40 agents", ours(scenario="large"), mpe(40)),
+        "vector": Pair(
+            f"vector_env / VMAS simple_spread, {COPIES:,} copies",
+            partial(work.batched, COPIES, device),
+            partial(work.vmas_spread, COPIES, 12, device),
+        ),
+        "stream": Pair("stream / our default", ours(scenario="stream"), ours()),
+        "marginal": Pair("marginal / our default", ours(utility="marginal"), ours()),
+        "best-response": Pair(
+            "a best-response step / N x M utilities calls",
+            work.best_response,
+            partial(work.best_response, separately=True),
+            "steps",
+        ),
+        "training": Pair(
+            "PPO on our VecEnv / on mpe2 through SuperSuit",
+            work.ppo_training,
+            partial(work.ppo_training, through_supersuit=True),
+            "frames",
+        ),
+        "api-limit": Pair(
+            "parallel_env / a do-nothing environment",
+            ours(),
+            lambda: work.parallel(work.DoNothingEnv(12)),
+        ),
+        "arithmetic-limit": Pair(
+            "vector_env / 512 x 512 matrix products",
+            detector_operations,
+            work.matrix_products,
+            "million operations",
+        ),
+    }
+
+
+def detector_operations() -> Workload:
+    """The batched episode, counted in the operations of its detectors' matrix products."""
+    env = maetad_env.parallel_env()
+    bank = env.scenario.bank.converted(torch.tensor)
+    x = torch.zeros(len(bank), COPIES, *bank.sample_shape)
+    with FlopCounterMode(display=False) as counter:
+        bank(x, x[..., :1])
+    per_agent_step = counter.get_total_flops() / 1e6 / (COPIES * len(env.possible_agents))
+    episode = work.batched(COPIES)
+    return lambda: episode() * per_agent_step
+
+
+def run(study: Settings, runner: Runner) -> Report:
+    pairs = all_pairs(check_device(study.device))
+    names = [checks.choice("part", name, [*study.all_parts(), *pairs]) for name in study.pairs()]
+    cases = [*product(names or pairs, study.threads or sorted({1, os.cpu_count() or 1}))]
+    rows = []
+    for name, threads in track(cases, "timing", len(cases)):
+        pair = pairs[name]
+        workloads = pair.ours(), pair.peer()
+        torch.set_num_threads(threads)
+        with threadpool_limits(threads):
+            ours, peer = rates(workloads, study.seconds, study.rounds)
+        label = {"pair": name, "ours / peer": pair.what, "threads": threads, "unit": pair.unit}
+        rows.append(label | {"ours": ours, "peer": peer, "ratio": ours / peer})
+    return Report(rows, [Table(rows)])

@@ -1,0 +1,86 @@
+"""Detection on photographs.
+
+MAETAD beside other detectors, on images with tiles missing. [detection.md](../detection.md) has the
+method and the data's credits. `DATA` is any folder of products. Here it held four of MVTec AD's
+objects and the surface of KolektorSDD, as the one texture, at 256 x 256 pixels. **These are not
+figures on MVTec AD as a whole**, and they are from one seed. Capsule has only 8 good test images,
+and toothbrush none. Settings were tuned on bottle and screw.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from maetad_baselines.experiments.study import Study
+from maetad_env import checks
+from maetad_env.images.folders import Product, find_products
+from maetad_env.images.settings import DEFAULT_CACHE, ImageSettings
+
+METHODS = {
+    "maetad": "MAETAD",
+    "alone": "MAETAD, each tile alone",
+    "nearest": "nearest neighbour",
+    "fastflow": "FastFlow",
+    "padim": "PaDiM",
+    "patchcore": "PatchCore",
+}
+PEERS = ("fastflow", "padim", "patchcore")
+
+
+@Parameter(name="*", group="Photographs")
+@dataclass(frozen=True, kw_only=True)
+class ImageOptions(ImageSettings):
+    backbone: str = str(ImageSettings.backbone)
+    detail_backbone: None | str = str(ImageSettings.detail_backbone)  # noqa: RUF036 - tried first
+    """A ResNet-18 or ResNet-34 in timm's format, as a second view: a hub name, folder or none."""
+
+
+DEFAULT_IMAGES = ImageOptions()
+
+
+@dataclass(frozen=True)
+class _Data:
+    data: Annotated[Path, Parameter(help="A folder of products, such as MVTec AD.")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Study, _Data):
+    """MAETAD beside other anomaly detectors. By default it runs the part `comparison`."""
+
+    products: tuple[str, ...] | None = None
+    """The products to use. By default all."""
+    methods: tuple[str, ...] = tuple(METHODS)
+    """The last three need the peers extra."""
+    fastflow_steps: int = 500
+    """FastFlow's training steps, of 4 images each."""
+    speed: Path | None = None
+    """Run the part `speed`, with this fitted scenario."""
+    seed: int = 0
+    """For training, and for the missing tiles."""
+    cache: str = DEFAULT_CACHE
+    """Keeps images' features for the next run. It is safe to delete."""
+    device: str = "cpu"
+    """Where MAETAD runs: cpu, cuda or cuda:N."""
+    images: ImageOptions = DEFAULT_IMAGES
+
+    FREE = (*Study.FREE, "speed", "cache")
+    LIBRARIES = ("transformers", "anomalib")
+
+    def __post_init__(self) -> None:
+        checks.whole_number("--seed", self.seed, 0)
+        checks.whole_number("--fastflow-steps", self.fastflow_steps)
+        for method in self.methods:
+            checks.choice("method", method, METHODS)
+
+    def chosen_parts(self) -> list[str]:
+        return list(self.parts) or ["speed" if self.speed else "comparison"]
+
+    def command(self, part: str) -> str:
+        return super().command("DATA --speed FITTED" if part == "speed" else f"DATA {part}")
+
+    def chosen_products(self) -> list[Product]:
+        found = {product.name: product for product in find_products(self.data)}
+        names = dict.fromkeys(self.products or found)
+        return [found[checks.choice("product", name, found)] for name in names]

@@ -1,0 +1,76 @@
+"""What every method is given and must return: one product's images, with tiles missing."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maetad_baselines.evaluation.ranking import detection_quality
+from maetad_env.images.folders import Product
+from maetad_env.images.reading import read_image, read_mask, resized_mask, square_pixels
+from maetad_env.images.settings import GRID, TILES
+
+SIDE = 256  # anomalib's default input size, and the size at which every map is scored
+
+Metrics = dict[str, float | None]
+"""In percent. None means undefined."""
+
+
+class Prediction(NamedTuple):
+    maps: NDArray[np.float32]  # [n, SIDE, SIDE]; only observed pixels count
+    scores: NDArray[np.float32]  # [n]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A product's images at SIDE x SIDE."""
+
+    product: Product
+    good: NDArray[np.uint8]
+    test: NDArray[np.uint8]
+    defective: NDArray[np.bool_]  # [n]
+    defects: NDArray[np.bool_]  # [n, SIDE, SIDE]
+    located: NDArray[np.bool_]  # [n]: good, or with a mask
+
+    @classmethod
+    def read(cls, product: Product) -> "Trial":
+        if not product.test:
+            raise ValueError(f"the product {product.name} has no test images to score")
+        defects = np.zeros((len(product.test), SIDE, SIDE), dtype=bool)
+        for index, image in enumerate(product.test):
+            if image.defective and image.mask is not None:
+                defects[index] = resized_mask(read_mask(image.mask), (SIDE, SIDE))
+        return cls(
+            product,
+            good=np.stack([square_pixels(read_image(path), SIDE) for path in product.good]),
+            test=np.stack([square_pixels(read_image(image.path), SIDE) for image in product.test]),
+            defective=np.array([image.defective for image in product.test]),
+            defects=defects,
+            located=np.array([not i.defective or i.mask is not None for i in product.test]),
+        )
+
+    def observed_tiles(self, missing: float, seed: int) -> NDArray[np.bool_]:
+        """[n, TILES], one mask an image. A larger share hides the same tiles and more."""
+        ranks = np.random.default_rng(seed).random((len(self.test), TILES)).argsort().argsort()
+        return np.asarray(ranks >= round(missing * TILES))
+
+    def measure(self, tiles: NDArray[np.bool_], prediction: Prediction) -> Metrics:
+        """Pooled over the test images, on what was observed."""
+        observed = observed_pixels(tiles)
+        scored = observed & self.located[:, None, None]
+        pixel_ap, pixel_auroc = ap_and_auroc(prediction.maps[scored], self.defects[scored])
+        # An image whose whole defect is hidden is neither good nor detectable.
+        hidden = self.defects.any(axis=(1, 2)) & ~(self.defects & observed).any(axis=(1, 2))
+        _, image_auroc = ap_and_auroc(prediction.scores[~hidden], self.defective[~hidden])
+        return {"pixel_ap": pixel_ap, "pixel_auroc": pixel_auroc, "image_auroc": image_auroc}
+
+
+def ap_and_auroc(scores: np.ndarray, labels: np.ndarray) -> tuple[float | None, float | None]:
+    found = detection_quality(labels, scores)
+    return (100 * found["average_precision"], 100 * found["auroc"]) if found else (None, None)
+
+
+def observed_pixels(tiles: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """[n, TILES] as [n, SIDE, SIDE]."""
+    return tiles.reshape(-1, GRID, GRID).repeat(SIDE // GRID, axis=1).repeat(SIDE // GRID, axis=2)

@@ -1,0 +1,60 @@
+"""The results pages: one for each study, with a section for each of its parts."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from maetad_baselines.experiments.report import Picture, Report
+from maetad_env import storage
+
+RESULTS = Path(__file__).parents[3] / "docs" / "results"
+
+_NOTICE = "<!-- Written by `maetad experiment STUDY --ship`. Edit the study, not this page. -->"
+
+
+def section(
+    part: ModuleType, report: Report, command: str, origins: Sequence[Mapping[str, Any]]
+) -> str:
+    """The part's docstring, its results and how they were made. Pictures are copied to docs/img."""
+    blocks = [_heading("##", part)]
+    for block in report.blocks:
+        if isinstance(block, Picture):
+            storage.write_bytes(RESULTS.parent / "img" / block.path.name, block.path.read_bytes())
+            block = f"![{block.caption}](../img/{block.path.name})"
+        blocks.append(str(block))
+    setups = [
+        f"{', '.join(map(' '.join, one['versions'].items()))}, on {one['machine']}"
+        for one in origins
+    ]
+    seconds = sum(one.get("cpu_seconds", 0) for one in origins)
+    cost = f" in {seconds / 60:.1f} CPU minutes" if seconds else ""
+    made = f"Command: `{command}`. Measured{cost} with {'; and with '.join(dict.fromkeys(setups))}."
+    return "\n\n".join([*blocks, made])
+
+
+def publish(study: ModuleType, part: str, text: str) -> None:
+    """Replace one section of the study's page, and list the page in the index."""
+    page = RESULTS / f"{study.__name__.rpartition('.')[2]}.md"
+    with storage.locked(RESULTS, "publication"):
+        pieces = re.split(r"<!-- part: (\w+) -->", page.read_text("utf-8")) if page.exists() else []
+        sections = dict(zip(pieces[1::2], pieces[2::2], strict=True)) | {part: text}
+        marked = [f"<!-- part: {name} -->\n{body.strip()}" for name, body in sections.items()]
+        _write(page, [_heading("#", study), *marked])
+        links = [
+            f"- [{re.findall(r'(?m)^# (.+)', path.read_text('utf-8'))[0]}]({path.name})"
+            for path in sorted(RESULTS.glob("*.md"))
+            if path.name != "README.md"
+        ]
+        advice = "[Studies](../studies.md) says how to rebuild these pages."
+        _write(RESULTS / "README.md", ["# Results", "\n".join(links), advice])
+
+
+def _heading(level: str, module: ModuleType) -> str:
+    title, _, text = str(module.__doc__).partition("\n")
+    return f"{level} {title.removesuffix('.')}\n{text}".strip()
+
+
+def _write(path: Path, blocks: Sequence[str]) -> None:
+    storage.write_bytes(path, ("\n\n".join([_NOTICE, *blocks]) + "\n").encode())

@@ -1,0 +1,134 @@
+"""The cache, provenance and publication that all studies share."""
+
+import re
+import shutil
+from functools import partial
+
+import pytest
+
+from maetad_baselines.cli import main
+from maetad_baselines.experiments import pages, runner
+from maetad_baselines.experiments.convergence import blend, conditions, dynamics, regret
+from maetad_baselines.experiments.runner import Runner
+from maetad_baselines.experiments.study import all_studies
+from maetad_env import Scenario, storage
+from maetad_env.scenarios import find_scenario
+from support import ROOT, python, run_json
+
+CALLS = []
+
+
+def square(number):
+    CALLS.append(number)
+    return 1 / number**-2
+
+
+def test_each_result_is_kept_as_it_ends_with_what_made_it(tmp_path):
+    CALLS.clear()
+    with pytest.raises(ZeroDivisionError):
+        Runner(tmp_path).run({number: partial(square, number) for number in (2, 0)})
+    again = Runner(tmp_path)
+    assert again.run({"a": partial(square, 2), "b": partial(square, 4)}) == {"a": 4, "b": 16}
+    assert CALLS == [2, 0, 4] and again.computed == 1
+    assert all(one["versions"]["numpy"] and one["machine"] for one in again.origins)
+
+    result = again.folder(partial(square, 4)) / "result.json"
+    result.write_text(result.read_text().replace("16.0", "17.0"))
+    with pytest.raises(ValueError, match="was changed after it was written"):
+        again.run({"b": partial(square, 4)})
+
+
+def test_equal_arguments_share_a_result_and_others_do_not(tmp_path, monkeypatch):
+    def folder(scenario):
+        return Runner(tmp_path).folder(partial(square, scenario))
+
+    find_scenario("digits").save(tmp_path)
+    first = folder(Scenario.load(tmp_path))
+    assert first == folder(Scenario.load(tmp_path))
+    assert first != folder(Scenario.load(tmp_path).with_rules(shuffle=True))
+    monkeypatch.setattr(runner.provenance, "versions", lambda: {"numpy": "another"})
+    assert first != folder(Scenario.load(tmp_path))
+
+
+def test_a_change_of_code_is_noticed_and_one_of_wording_is_not(tmp_path, monkeypatch):
+    package = tmp_path / "maetad_baselines"
+    shutil.copytree(ROOT / "baselines" / package.name, package, ignore=lambda *_: ["shipped"])
+    monkeypatch.setattr(runner, "__file__", str(package / "experiments" / "runner.py"))
+    fingerprint = runner.code_fingerprint.__wrapped__
+    part = package / "experiments" / "convergence" / "regret.py"
+    part.write_text(part.read_text().replace("The mean", "A mean").replace("[Table(rows)]", "[]"))
+    assert fingerprint() == runner.code_fingerprint()
+    with (package / "policies" / "dynamics.py").open("a") as file:
+        file.write("\nRegretMatching.choose = None\n")
+    assert fingerprint() != runner.code_fingerprint()
+
+
+def test_a_worker_with_other_code_is_refused():
+    with pytest.raises(ValueError, match="other code"):
+        runner._execute(partial(square, 2), "another fingerprint", ())
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "convergence regret --games 2",
+        "convergence --seed 1",
+        "baselines --seeds 2",
+        "baselines --steps 100",
+        "baselines --episodes 10",
+        "training --steps 5",
+        "training --scenarios digits",
+        "detection DATA --methods maetad",
+        "detection DATA --resolution 56",
+        "bench --rounds 1",
+        "bench vector",
+    ],
+)
+def test_a_reduced_run_is_not_shipped(arguments, tmp_path, capsys):
+    assert main(["experiment", *arguments.split(), "--ship", "--out", str(tmp_path)]) == 2
+    assert "only the full study" in capsys.readouterr().err
+    assert not [*tmp_path.iterdir()]
+
+
+def test_shipping_replaces_one_section_of_the_page(tmp_path, capsys, monkeypatch):
+    (results := tmp_path / "docs" / "results").mkdir(parents=True)
+    monkeypatch.setattr(pages, "RESULTS", results)
+    monkeypatch.setattr(blend, "BLENDS", (0.0,))
+    monkeypatch.setattr(blend, "BEST_RESPONSES", ("probe", "truth", "random"))
+    monkeypatch.setattr(dynamics, "check_convergence", quick(dynamics.check_convergence))
+    monkeypatch.setattr(regret, "check_convergence", quick(regret.check_convergence))
+    ship = "experiment", "convergence", "--ship", "--out", tmp_path / "runs"
+    run_json(capsys, *ship, "regret", "blend", "--plot", tmp_path / "copy.png")
+    assert (tmp_path / "copy.png").read_bytes() == (tmp_path / "docs/img/blend.png").read_bytes()
+    monkeypatch.setattr(regret, "POLICIES", ("probe",))
+    found = run_json(capsys, *ship, "regret")
+
+    page = (results / "convergence.md").read_text("utf-8")
+    assert re.findall(r"part: (\w+)", page) == ["regret", "blend"]
+    assert "| probe" in page and "regret-matching" not in page and "](../img/blend.png)" in page
+    assert "`maetad experiment convergence regret --ship`" in page
+    assert f"numpy {found['versions']['numpy']}" in page and found["machine"] in page
+    assert "(convergence.md)" in (results / "README.md").read_text("utf-8")
+    assert storage.read_json(tmp_path / "runs" / "summary.json") == found
+
+
+def quick(check):
+    return lambda policy, **settings: check(policy, **settings | {"runs": 2, "horizon": 3})
+
+
+def test_every_part_of_the_convergence_study_runs_once(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(dynamics, "SCENARIOS", ("digits",))
+    monkeypatch.setattr(dynamics, "check_convergence", quick(dynamics.check_convergence))
+    monkeypatch.setattr(conditions, "SURVEYED", {"small": {"agents_per_problem": 1}})
+    arguments = "experiment", "convergence", "dynamics", "conditions", "log_linear", "regret"
+    first = run_json(capsys, *arguments, "--games=1", "--out", tmp_path)
+    assert first["conditions"]["small"]["exact potential game"]["share"] == 0
+    assert all(0 <= row["Gibbs weight"] <= 1 for row in first["log_linear"]["rows"])
+    second = run_json(capsys, *arguments, "--games=1", "--out", tmp_path)
+    assert first["computed"] > 20 and second == first | {"computed": 0}
+
+
+def test_finding_the_studies_imports_nothing_slow():
+    script = "from maetad_baselines.experiments.study import *; all_studies(); print(*sys.modules)"
+    assert not {"torch", "scipy", "sklearn", "matplotlib"} & {*python("-c", script).split()}
+    assert {"baselines", "bench", "convergence", "detection", "training"} <= {*all_studies()}
