@@ -14,6 +14,11 @@ RESULTS = Path(__file__).parents[3] / "docs" / "results"
 _NOTICE = "<!-- Written by `maetad experiment STUDY --ship`. Edit the study, not this page. -->"
 
 
+def name_of(package: str) -> str:
+    """Of a study's command and of its page."""
+    return package.rpartition(".")[2].replace("_", "-")
+
+
 def section(
     part: ModuleType, report: Report, command: str, origins: Sequence[Mapping[str, Any]]
 ) -> str:
@@ -36,7 +41,7 @@ def section(
 
 def publish(study: ModuleType, part: str, text: str) -> None:
     """Replace one section of the study's page, and list the page in the index."""
-    page = RESULTS / f"{study.__name__.rpartition('.')[2]}.md"
+    page = RESULTS / f"{name_of(study.__name__)}.md"
     with storage.locked(RESULTS, "publication"):
         pieces = re.split(r"<!-- part: (\w+) -->", page.read_text("utf-8")) if page.exists() else []
         sections = dict(zip(pieces[1::2], pieces[2::2], strict=True)) | {part: text}

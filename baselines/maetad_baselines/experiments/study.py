@@ -46,11 +46,11 @@ class Study:
 
     def command(self, part: str) -> str:
         """What publishes a part again."""
-        return f"maetad experiment {self.__module__.rpartition('.')[2]} {part} --ship"
+        return f"maetad experiment {pages.name_of(self.__module__)} {part} --ship"
 
     def run(self) -> Report:
         package = sys.modules[self.__module__]
-        out = self.out or Path("runs", self.__module__.rpartition(".")[2])
+        out = self.out or Path("runs", pages.name_of(self.__module__))
         chosen = [checks.choice("part", part, self.all_parts()) for part in self.chosen_parts()]
         self._check(out)
         modules = {part: import_module(f"{package.__name__}.{part}") for part in chosen}
@@ -92,5 +92,5 @@ class Study:
 
 
 def all_studies() -> dict[str, type[Study]]:
-    names = [found.name for found in pkgutil.iter_modules(experiments.__path__) if found.ispkg]
-    return {name: import_module(f"{experiments.__name__}.{name}").Settings for name in names}
+    found = pkgutil.iter_modules(experiments.__path__, f"{experiments.__name__}.")
+    return {pages.name_of(one.name): import_module(one.name).Settings for one in found if one.ispkg}
