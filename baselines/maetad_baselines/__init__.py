@@ -2,7 +2,7 @@
 
 from maetad_baselines.convergence import check_convergence
 from maetad_baselines.evaluation.comparison import Comparison, compare
-from maetad_baselines.policies.base import Policy
+from maetad_baselines.policies.base import BatchedPolicy, Policy
 from maetad_baselines.policies.registry import policy
 
-__all__ = ["Comparison", "Policy", "check_convergence", "compare", "policy"]
+__all__ = ["BatchedPolicy", "Comparison", "Policy", "check_convergence", "compare", "policy"]

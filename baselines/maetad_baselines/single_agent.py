@@ -1,5 +1,7 @@
 """One learner among agents that follow a given policy, as a Gymnasium environment."""
 
+import secrets
+from copy import copy
 from typing import Any
 
 import gymnasium
@@ -7,24 +9,27 @@ import numpy as np
 
 import maetad_env
 from maetad_baselines.policies import registry
-from maetad_baselines.policies.base import shown_to
+from maetad_baselines.policies.base import BatchedPolicy, Policy, generator, shown_to
 from maetad_env import checks
+from maetad_env.envs import ParallelMatchingEnv
 
 
 class SingleAgentEnv(gymnasium.Env):
     """`others` is what `policy` takes. Further keywords go to `parallel_env`."""
 
+    metadata = ParallelMatchingEnv.metadata.copy()
+
     def __init__(
-        self, others: Any = "best-response", agent: str = "agent_0", **settings: Any
+        self, others: object = "best-response", agent: str = "agent_0", **settings: Any
     ) -> None:
         self.env = maetad_env.parallel_env(**settings)
         self.agent = checks.choice("agent", agent, self.env.possible_agents)
         self.observation_space = self.env.observation_space(agent)
         self.action_space = self.env.action_space(agent)
-        self.metadata = dict(self.env.metadata)
         self.render_mode = self.env.render_mode
-        self._source = others
-        self._make_others(0)
+        self._source = registry.locate(others)
+        self._others: Policy | None = None
+        self._seeded = False
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -32,7 +37,15 @@ class SingleAgentEnv(gymnasium.Env):
         self._observations, infos = self.env.reset(seed=seed, options=options)
         if seed is not None:
             super().reset(seed=int(seed))
-            self._make_others(seed)
+            self._seeded = True
+        if seed is not None or self._others is None:
+            made = registry.policy(self._source, secrets.randbits(31) if seed is None else seed)
+            # Several environments may be given one object, and each needs its own memory.
+            self._others = copy(made) if isinstance(made, BatchedPolicy) else made
+            self._shown = shown_to(made, self.env)
+        # Until there is a seed, draws are fresh, so that copies of this environment differ.
+        if isinstance(self._others, Policy) and (seed is not None or not self._seeded):
+            self._others.rng = generator(seed)
         self._others.reset()
         self._chosen: dict[str, int] | None = None
         return self._observations[self.agent].copy(), infos[self.agent]
@@ -52,7 +65,3 @@ class SingleAgentEnv(gymnasium.Env):
 
     def close(self) -> None:
         self.env.close()
-
-    def _make_others(self, seed: int) -> None:
-        self._others = registry.policy(self._source, seed)
-        self._shown = shown_to(self._others, self.env)

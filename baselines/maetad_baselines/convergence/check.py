@@ -1,30 +1,28 @@
 """The convergence test: play a policy for a horizon of its own, and measure every step."""
 
 from dataclasses import dataclass
-from itertools import groupby
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-import maetad_env
-from maetad_baselines import provenance
 from maetad_baselines.convergence.payoff_env import PayoffEnv
 from maetad_baselines.convergence.plots import plot_curves
-from maetad_baselines.evaluation.episodes import Episode, Player
+from maetad_baselines.evaluation import metrics, origins
+from maetad_baselines.evaluation.rollout import Episodes, MakeEnv, environments, rollouts
 from maetad_baselines.policies import registry
 from maetad_baselines.policies.base import is_informed
-from maetad_baselines.progress import track
-from maetad_env import Game, checks
-from maetad_env.analysis.payoff_game import GameLike
-from maetad_env.analysis.regret import deviations_at, largest_regret
+from maetad_baselines.policies.views import Env
+from maetad_env import Game, analysis, checks
+from maetad_env.analysis import limits
+from maetad_env.analysis.payoff_game import GameLike, as_game
 from maetad_env.analysis.summary import Facts, describe
-from maetad_env.game.responses import gains
 from maetad_env.storage import PathLike
 
 MAX_CHOICES_A_RUN, MAX_CHOICES = 2**21, 2**26
 """Steps x agents: a run's whole record is held until it ends, and every run's profiles after."""
 
-_NEED_SAMPLES = ("truth", *registry.LEARNED)
+_NEED_SAMPLES = ("truth", "best-alone", "convention", *registry.LEARNED)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,7 +30,11 @@ class Convergence:
     """R runs of T steps. Step 0 is the starting profile."""
 
     settings: dict[str, Any]
+    policy: str
+    """Its name, with what it was trained on if that differs."""
     informed: bool
+    measured: str
+    """What `nash_conv` is of: the policy's mixed "strategies", or the "profiles" that it played."""
     profiles: np.ndarray
     """[R, T + 1, N]."""
     nash_conv: np.ndarray
@@ -43,18 +45,8 @@ class Convergence:
     """[R, T + 1]: the share of agents at their true aggregator. None for a payoff array."""
     cce_gap: np.ndarray
     """[R]: the most that an agent regrets, per step, not having kept to one aggregator."""
-
-    @property
-    def settle_step(self) -> np.ndarray:
-        """[R]: the step from which the profile stays at one pure equilibrium; NaN if none.
-
-        It must stay for a tenth of the horizon, or a noisy policy would pass by luck.
-        """
-        resting = (self.profiles == self.profiles[:, -1:]).all(-1) & (self.nash_conv == 0)
-        steps_at_rest = resting[:, ::-1].cumprod(1).sum(1)
-        horizon = resting.shape[1] - 1
-        first = horizon + 1 - steps_at_rest
-        return np.where(10 * (horizon - first) >= horizon, first, np.nan)
+    settle_step: np.ndarray
+    """[R]: the step from which the profile stays at one pure equilibrium; NaN if none."""
 
     @property
     def settled(self) -> np.ndarray:
@@ -83,18 +75,19 @@ class Convergence:
 
     def plot(self, path: PathLike) -> None:
         """Save the mean and the quartiles of each measure, step by step."""
-        curves = {"NashConv": self.nash_conv, "welfare": self.welfare}
+        curves = {f"NashConv of {self.measured}": self.nash_conv, "welfare": self.welfare}
         if self.matched is not None:
             curves["share matched"] = self.matched
-        plot_curves(curves, path)
+        plot_curves(curves, self.policy, path)
 
     def __repr__(self) -> str:
-        title = "Sampled, not a proof: {runs:,} runs of {max_cycles:,} steps on {scenario}"
-        return describe(title.format(**self.settings), self.facts())
+        runs = "{runs:,} runs of {max_cycles:,} steps on {scenario}".format(**self.settings)
+        title = f"Sampled, not a proof: {runs}\n{self.policy}, with NashConv of its {self.measured}"
+        return describe(title, self.facts())
 
 
 def check_convergence(
-    policy: Any,
+    policy: object,
     *,
     horizon: int = 100,
     runs: int = 50,
@@ -106,70 +99,94 @@ def check_convergence(
     """Play `runs` seeded games, by default of the test split, or one `game` from as many starts.
 
     `policy` is whatever `maetad_baselines.policy` takes, and is reset before each run. `game` is an
-    `env.game` or a payoff array. Further keywords go to `parallel_env`.
+    `env.game` or a payoff array. Further keywords go to `vector_env`.
     """
     horizon = checks.whole_number("horizon", horizon)
     runs = checks.whole_number("runs", runs)
-    if policy in _NEED_SAMPLES and not isinstance(game, Game | None):
+    seed = checks.whole_number("seed", seed, 0)
+    on_payoffs = not isinstance(game, Game | None)
+    if on_payoffs and isinstance(policy, str) and policy in _NEED_SAMPLES:
         raise ValueError(f"policy {policy!r} needs samples, and a payoff array has none")
-    env, described = _environment(game, horizon, settings)
-    choices = horizon * len(env.possible_agents)
+    make_env = _environments(game, horizon, settings)
+    env = make_env(1)
+    choices = horizon * env.num_agents
     if choices > MAX_CHOICES_A_RUN or runs * choices > MAX_CHOICES:
         raise ValueError(
-            f"{runs:,} runs of {horizon:,} steps, with {len(env.possible_agents):,} agents, pass "
+            f"{runs:,} runs of {horizon:,} steps, with {env.num_agents:,} agents, pass "
             f"the limit of {MAX_CHOICES_A_RUN:,} choices a run or {MAX_CHOICES:,} in all: "
             "use a shorter horizon or fewer runs"
         )
-    player = Player(registry.policy(policy, seed), env)
-    options = {"game": game} if isinstance(game, Game) else None
-    measured = [
-        _measure(player.play(run_seed, options))
-        for run_seed in track(range(seed, seed + runs), "runs", runs, progress)
-    ]
-    arrays = {name: np.array([run[name] for run in measured]) for name in measured[0]}
+    player, name = registry.policy(policy, seed), registry.name_of(policy)
+    described = {"scenario": "a payoff array", "max_cycles": horizon}
+    if not on_payoffs:
+        name, described = origins.marked(name, [player], env), origins.describe(env)
+    batches = rollouts(
+        player,
+        make_env,
+        range(seed, seed + runs),
+        measured_from=0,
+        keep_strategies=on_payoffs or _has_exact_tables(env),
+        progress="runs" if progress else None,
+    )
+    found = [_measure(*batch) for batch in batches]
+    arrays = {key: np.concatenate([batch[key] for batch in found]) for key in found[0]}
+    measured = "strategies" if arrays.pop("mixed").any() else "profiles"
+    matched = arrays.pop("matched")
     return Convergence(
-        settings={**described, "runs": runs, "seed": int(seed)},
-        informed=is_informed(player.policy),
-        matched=arrays.pop("matched", None),
+        settings={**described, "policy": name, "measured": measured, "runs": runs, "seed": seed},
+        policy=name,
+        informed=is_informed(player),
+        measured=measured,
+        matched=None if on_payoffs else matched,
         **arrays,
     )
 
 
-def _environment(
-    game: GameLike | None, horizon: int, settings: dict[str, Any]
-) -> tuple[Any, dict[str, Any]]:
+def _environments(game: GameLike | None, horizon: int, settings: dict[str, Any]) -> MakeEnv:
     if "max_cycles" in settings:
         raise TypeError("give the number of steps as horizon, not max_cycles")
     defaults: dict[str, Any] = {"split": "test", "max_cycles": horizon}
     if isinstance(game, Game):
-        team_size = game.n_agents // game.n_aggregators
-        defaults |= {"utility": game.utility, "merge": game.merge, "agents_per_problem": team_size}
+        defaults |= {"utility": game.utility, "merge": game.merge, "game": game}
+        sizes = np.bincount(game.line).tolist()
+        defaults["agents_per_problem"] = sizes if len(set(sizes)) > 1 else sizes[0]
     elif game is not None:
         if settings:
             raise TypeError(f"a payoff array takes no settings, but got {', '.join(settings)}")
-        return PayoffEnv(game, horizon), {"scenario": "a payoff array", "max_cycles": horizon}
-    env = maetad_env.parallel_env(**defaults | settings)
-    return env, provenance.describe(env.settings)
+        return partial(PayoffEnv, game=as_game(game), max_cycles=horizon)
+    return environments(**defaults | settings)
 
 
-def _measure(episode: Episode) -> dict[str, Any]:
-    first, profiles = episode.games[0], episode.profiles
-    # In a stream each step has a game of its own; otherwise there is one group.
-    stretches = groupby(zip([first, *episode.games], profiles, strict=True), lambda step: step[0])
-    deviations = np.concatenate(
-        [deviations_at(game, np.array([step[1] for step in steps])) for game, steps in stretches]
-    )
-    measured = {
-        "profiles": profiles,
-        "nash_conv": [gains(*step).sum() for step in zip(deviations, profiles, strict=True)],
-        "welfare": np.append(first.welfare(profiles[0]), episode.welfare),
-        "cce_gap": largest_regret(deviations[1:], profiles[1:]),
+def _has_exact_tables(env: Env) -> bool:
+    """Mixed strategies are measured on a game's whole table. A stream would need one a step."""
+    env.reset(seed=0)
+    try:
+        limits.check_table(env.games[0])
+    except analysis.TooLargeError:
+        return False
+    return not env.scenario.rules.stream
+
+
+def _measure(played: Episodes, env: Env) -> dict[str, np.ndarray]:
+    nash_conv, mixed = played.nash_conv.copy(), ~np.isnan(played.strategies).all((2, 3))
+    for run in np.flatnonzero(mixed.any(1)):
+        for state in np.unique(played.overloaded[run], axis=0):
+            # A game keeps its table while it lives, so each is measured in a copy that is dropped.
+            game = env.games[run]
+            game = game.with_overloaded(state) if isinstance(game, Game) else game
+            steps = mixed[run] & (played.overloaded[run] == state).all(1)
+            distinct, which = np.unique(played.strategies[run, steps], axis=0, return_inverse=True)
+            gaps = np.array([analysis.nash_conv(game, strategies) for strategies in distinct])
+            nash_conv[run, steps] = gaps[which.ravel()]
+    return {
+        "profiles": played.profiles,
+        "nash_conv": nash_conv,
+        "mixed": mixed,
+        "welfare": played.welfare,
+        "matched": played.matched,
+        "cce_gap": played.regrets.max((1, 2)).clip(0) / env.max_cycles,
+        "settle_step": metrics.settle_step(played.profiles, played.nash_conv),
     }
-    if isinstance(first, Game):
-        measured["matched"] = np.vstack(
-            [profiles[0] == first.truth, episode.infos["matched"]]
-        ).mean(1)
-    return measured
 
 
 def _final_cycle(profiles: np.ndarray) -> np.ndarray | None:

@@ -1,73 +1,63 @@
 """Repeated play of a payoff array, so that the same policies run on textbook games."""
 
-from collections.abc import Mapping
-from copy import deepcopy
+from collections.abc import Sequence
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Discrete
-from pettingzoo import ParallelEnv
+from gymnasium.spaces import Box, Discrete
 
-from maetad_env import checks
-from maetad_env.analysis.payoff_game import GameLike, as_game, one_profile
-from maetad_env.envs.observation import OutcomeObserver
+from maetad_env.analysis import PayoffGame
+from maetad_env.envs.observation import Experience, join, lay_out
+
+Infos = dict[str, np.ndarray]
 
 
-class PayoffEnv(ParallelEnv):
-    """Observations are laid out as the real environment's, with no `data` or `positions`."""
+class PayoffEnv:
+    """What a rollout needs of `vector_env`. Observations have no `data` or `positions`."""
 
-    metadata = {"name": "payoffs"}  # noqa: RUF012 - PettingZoo reads it from the class
-    render_mode = None
+    def __init__(self, num_envs: int, game: PayoffGame, max_cycles: int) -> None:
+        self.num_envs, self.num_agents, self.max_cycles = num_envs, game.n_agents, max_cycles
+        self._game, self._one_hot = game, np.eye(game.n_aggregators, dtype=np.float32)
+        self.games = [game] * num_envs
+        self.overloaded = np.zeros((num_envs, game.n_aggregators), bool)
+        problems = tuple(map(str, range(game.n_aggregators)))
+        self.scenario = SimpleNamespace(name="payoffs", problems=problems, samples=self._one_hot)
+        self.possible_agents = [f"agent_{index}" for index in range(game.n_agents)]
+        self.observation_layout, space = lay_out(Experience.parts(game.n_aggregators))
+        self.observation_spaces = dict.fromkeys(self.possible_agents, space)
+        self.action_spaces = dict.fromkeys(self.possible_agents, Discrete(game.n_aggregators))
 
-    def __init__(self, game: GameLike, max_cycles: int = 25) -> None:
-        self.game = as_game(game)
-        self.max_cycles = checks.whole_number("max_cycles", max_cycles)
-        actions = self.game.n_aggregators
-        self.scenario = SimpleNamespace(name="payoffs", problems=tuple(map(str, range(actions))))
-        self.possible_agents = [f"agent_{index}" for index in range(self.game.n_agents)]
-        self.agents: list[str] = []
-        self._observer = OutcomeObserver(self.game.n_agents, actions, None, checks.LARGEST_VALUE)
-        self.observation_layout = self._observer.layout
-        self.observation_spaces: dict[str, Any] = {
-            agent: deepcopy(self._observer.space) for agent in self.possible_agents
-        }
-        self.action_spaces = {agent: Discrete(actions) for agent in self.possible_agents}
+    @property
+    def profile(self) -> np.ndarray:
+        return self._profile.copy()
 
-    def observation_space(self, agent: str) -> Any:
+    def observation_space(self, agent: str) -> Box:
         return self.observation_spaces[agent]
 
-    def action_space(self, agent: str) -> Any:
+    def action_space(self, agent: str) -> Discrete:
         return self.action_spaces[agent]
 
-    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
-        shape = self.game.n_agents, self.game.n_aggregators
-        drawn = np.random.default_rng(seed).integers(shape[1], size=shape[0])
-        start = one_profile(self.game, (options or {}).get("profile", drawn))
-        self.agents = self.possible_agents.copy()
-        self._steps = 0
-        self._seen = self._observer.blank(1)
-        observations, _, infos = self._play(start)
+    def deviations(self, profile: np.ndarray | None = None) -> np.ndarray:
+        return self._game.deviations(self._profile if profile is None else profile)
+
+    def deviation_errors(self, deviations: np.ndarray) -> np.ndarray:
+        return self._game.errors(deviations)
+
+    def reset(self, seed: Sequence[int]) -> tuple[np.ndarray, Infos]:
+        self._seen: Experience | None = None
+        self._steps = -1
+        count, generators = self._game.n_aggregators, map(np.random.default_rng, seed)
+        starts = np.array([rng.integers(count, size=self.num_agents) for rng in generators])
+        observations, *_, infos = self.step(starts)
         return observations, infos
 
-    def step(self, actions: Mapping[str, Any]) -> Any:
-        if not self.agents:
-            raise RuntimeError("no episode is running: call reset")
-        if actions.keys() != set(self.agents):
-            raise ValueError(f"actions must be given for {', '.join(self.agents)}, and no others")
-        chosen = [checks.numeric_array(agent, actions[agent]).squeeze() for agent in self.agents]
-        observations, rewards, infos = self._play(one_profile(self.game, chosen))
-        self._steps += 1
-        ended = self._steps == self.max_cycles
-        if ended:
-            self.agents = []
-        terminations, truncations = dict.fromkeys(rewards, False), dict.fromkeys(rewards, ended)
-        return observations, rewards, terminations, truncations, infos
-
-    def _play(self, profile: np.ndarray) -> tuple[dict[str, Any], ...]:
-        self.profile = profile
-        paid = self.game.utilities(profile)
-        self._observer.show_outcome(self._seen, profile[None], paid[None])
-        infos = [{"anomaly_score": -reward} for reward in paid.tolist()]
-        parts: tuple[Any, ...] = self._seen[0].copy(), paid.tolist(), infos
-        return tuple(dict(zip(self.possible_agents, part, strict=True)) for part in parts)
+    def step(
+        self, actions: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Infos]:
+        paid = self._game.utilities(actions)
+        self._profile, self._steps = actions, self._steps + 1
+        self._seen = Experience.after(self._seen, self._one_hot[actions], paid.astype(np.float32))
+        ended = np.full(paid.shape, self._steps >= self.max_cycles)
+        never = np.zeros_like(ended)
+        infos = {"matched": np.full_like(paid, np.nan), "anomaly_score": -paid, "defective": never}
+        return join(self._seen), paid, never, ended, infos

@@ -10,7 +10,7 @@ from maetad_env.plotting import figure
 from maetad_env.storage import PathLike
 
 
-def plot_curves(curves: Mapping[str, np.ndarray], path: PathLike) -> None:
+def plot_curves(curves: Mapping[str, np.ndarray], title: str, path: PathLike) -> None:
     """A panel for each [runs, steps] measure."""
     with figure(path, len(curves), size=(3.6, 3)) as panels:
         for panel, (name, runs) in zip(panels, curves.items(), strict=True):
@@ -18,6 +18,7 @@ def plot_curves(curves: Mapping[str, np.ndarray], path: PathLike) -> None:
             quartiles = np.quantile(runs, [0.25, 0.75], axis=0)
             panel.fill_between(range(runs.shape[1]), *quartiles, alpha=0.2, label="middle half")
             panel.set(xlabel="step", ylabel=name)
+        panels[0].figure.suptitle(title)
 
 
 def plot_histograms(values: Mapping[str, Sequence[float]], title: str, path: PathLike) -> None:

@@ -1,6 +1,6 @@
 """Comparing policies on the same episodes."""
 
-import os
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -8,50 +8,59 @@ from typing import Any
 
 import numpy as np
 
-import maetad_env
 from maetad_baselines import provenance
-from maetad_baselines.evaluation import statistics
+from maetad_baselines.evaluation import origins, statistics
 from maetad_baselines.evaluation.published import published_runs
+from maetad_baselines.evaluation.rollout import environments
 from maetad_baselines.evaluation.runs import Run, evaluate
-from maetad_baselines.evaluation.statistics import Bootstrap, Estimate
+from maetad_baselines.evaluation.statistics import Estimate
 from maetad_baselines.policies import registry
-from maetad_baselines.progress import track
+from maetad_baselines.policies.shipped import LEARNED, ShippedPolicy, is_shipped
+from maetad_baselines.policies.views import Env
 from maetad_env import checks
-from maetad_env.scenarios import BUILT_IN
 
 EPISODES = 200
 MAX_EPISODES = 1_000_000
 REFERENCES = ("random", "truth")
 SCRIPTED = ("probe", "best-response", "best-response-inertia", "best-response-sequential")
-METRICS = ("return", "score", "matched", "settled", "nash_conv")
+METRICS = ("return", "score", "matched", "grouped", "settled", "nash_conv")
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """Several policies' results on the same episodes."""
+
     settings: dict[str, Any]
     """The environment's settings, `episodes` and `seed`."""
     runs: dict[str, list[Run]]
-    """Each policy's runs, one per training seed. It includes `random` and `truth`."""
+    """Each policy's runs, one per training seed. It includes `random` and `truth`. The name of a
+    policy that was trained on something else says so; the methods also take its plain label."""
     sources: dict[str, list[str]] = field(default_factory=dict)
     """What each label was given as."""
 
     def estimate(self, policy: str, metric: str = "score") -> Estimate:
-        """The interquartile mean over runs of a run's mean over episodes."""
-        self._require(policy)
-        checks.choice("metric", metric, METRICS)
-        means = self._scores[policy] if metric == "score" else self._replicates(policy, metric)
-        return Estimate.of(statistics.interquartile_mean(means))
+        """The interquartile mean over runs of a run's mean over episodes, with its interval."""
+        name = self._name(policy)
+        if checks.choice("metric", metric, METRICS) == "score":
+            # The references are measured too: each episode counts by its effect on the ratio.
+            scores, spans = self._scores[name], self._scores["truth"] - self._scores["random"]
+            value = statistics.interquartile_mean(scores.mean(1))
+            return statistics.estimate(scores - value * spans + value)
+        results = self._results(name, metric)
+        if metric == "return":
+            return statistics.estimate(results)
+        if metric == "nash_conv":
+            possible = 0, self._results("random", metric).mean()
+            return statistics.estimate(results, possible).within(0, math.inf)
+        return statistics.estimate(results, (0, 1)).within(-0.5 if metric == "grouped" else 0, 1)
 
     def beats(self, first: str, second: str) -> Estimate:
         """The probability that a run of `first` scores higher than a run of `second`."""
-        self._require(first, second)
-        return Estimate.of(
-            statistics.probability_of_beating(self._scores[first], self._scores[second])
-        )
+        return statistics.chance_of_beating(*(self._scores[self._name(p)] for p in (first, second)))
 
     def detection(self, policy: str) -> dict[str, float] | None:
         """The interquartile mean of the runs' detection quality, where there were defects."""
-        found = [run.detection for run in self.runs[policy] if run.detection]
+        found = [run.detection for run in self.runs[self._name(policy)] if run.detection]
         if not found:
             return None
         return {
@@ -66,7 +75,7 @@ class Comparison:
                 "runs": len(runs),
                 "sources": self.sources.get(name, [name]),
                 **{metric: asdict(self.estimate(name, metric)) for metric in METRICS},
-                "score_per_run": self._scores[name][0].tolist(),
+                "score_per_run": self._scores[name].mean(1).tolist(),
                 "detection": self.detection(name),
                 "beats": {
                     other: asdict(self.beats(name, other)) for other in self.runs if other != name
@@ -76,21 +85,22 @@ class Comparison:
         }
         return {"settings": self.settings, "versions": provenance.versions(), "policies": policies}
 
-    def _require(self, *policies: str) -> None:
-        for policy in policies:
-            if policy not in self.runs:
-                raise ValueError(f"unknown policy {policy!r}; choose from {list(self.runs)}")
+    def _name(self, policy: str) -> str:
+        names = {str(name).split(origins.MARK)[0]: name for name in self.runs}
+        if policy not in self.runs and str(policy) not in names:
+            raise ValueError(f"unknown policy {policy!r}; choose from {list(self.runs)}")
+        return policy if policy in self.runs else names[str(policy)]
 
     @cached_property
     def _scores(self) -> dict[str, np.ndarray]:
-        welfare = {name: self._replicates(name, "welfare") for name in self.runs}
-        references = [welfare[name] for name in REFERENCES]
-        return {name: statistics.score(one, *references) for name, one in welfare.items()}
+        """[runs, episodes]: the lead over `random`, in units of the mean lead of `truth`."""
+        random, truth = (self._results(name, "welfare").mean(0) for name in REFERENCES)
+        leads = {name: self._results(name, "welfare") - random for name in self.runs}
+        unit = (truth - random).mean()
+        return {name: statistics.score(lead, 0, unit) for name, lead in leads.items()}
 
-    def _replicates(self, policy: str, metric: str) -> np.ndarray:
-        results = np.array([run.episodes[metric] for run in self.runs[policy]])
-        bootstrap = Bootstrap(results.shape[1], self.settings["seed"])
-        return bootstrap.redraw_runs(bootstrap.means(results), list(self.runs).index(policy))
+    def _results(self, name: str, metric: str) -> np.ndarray:
+        return np.array([run.episodes[metric] for run in self.runs[name]])
 
 
 def compare(
@@ -106,52 +116,57 @@ def compare(
     """Play every policy, `random` and `truth` on the same episodes, by default of the test split.
 
     `policies` lists what `policy` takes, or maps labels to those or to lists of them, one per
-    training seed. A class or function is called with `seeds` seeds. With `published`, the learned
-    baselines' shipped results join, in place of playing their one shipped seed. Further keywords
-    go to `parallel_env`.
+    training seed. A class or function that makes policies is called with `seeds` seeds. With
+    `published`, the learned baselines' shipped results join, in place of playing their one shipped
+    seed. Further keywords go to `vector_env`.
     """
-    env = maetad_env.parallel_env(**{"split": "test", **settings})
+    make_env = environments(**{"split": "test", **settings})
+    env = make_env(1)
     described = describe_episodes(env, episodes, seed)
     seeds = checks.whole_number("seeds", seeds)
     ready = published_runs(described) if published else {}
-    if policies is None:
-        shipped = registry.LEARNED if env.settings.scenario in BUILT_IN else ()
-        policies = [*SCRIPTED, *shipped]
-    sources = _sources(policies)
-    entrants = [
-        (label, registry.policy(source, seed + offset))
-        for label, listed in sources.items()
-        for source in listed
-        if not (label in ready and source == label)
-        for offset in range(seeds if registry.is_factory(source) else 1)
-    ]
-    if taken := ready.keys() & {label for label, _ in entrants}:
-        raise ValueError(f"the label {taken.pop()!r} belongs to a published baseline")
-    runs: dict[str, list[Run]] = {label: [] for label in sources}
-    for label, policy in entrants:
-        episode_seeds = track(range(seed, seed + episodes), str(label), episodes, progress)
-        runs[label].append(evaluate(policy, env, episode_seeds))
-    named = {label: list(map(_label, listed)) for label, listed in sources.items()}
+    entrants, named = {}, {}
+    for label, sources in _sources(_defaults(env) if policies is None else policies).items():
+        if label in ready:
+            if sources != [label]:
+                raise ValueError(f"the label {label!r} belongs to a published baseline")
+            continue
+        made = [run for source in sources for run in registry.training_runs(source, seed, seeds)]
+        name = origins.marked(label, made, env)
+        entrants[name], named[name] = made, list(map(registry.name_of, sources))
+    played = range(seed, seed + episodes)
+    runs = {
+        name: [evaluate(run, make_env, played, str(name) if progress else None) for run in made]
+        for name, made in entrants.items()
+    }
     return Comparison(described, runs | ready, named)
 
 
-def describe_episodes(env: Any, episodes: int, seed: int) -> dict[str, Any]:
+def describe_episodes(env: Env, episodes: int, seed: int) -> dict[str, Any]:
     """Everything that decides which episodes are played, and how they are paid."""
     return {
-        **provenance.describe(env.settings),
-        "fingerprint": provenance.fingerprint(env.scenario),
+        **origins.describe(env),
         "episodes": checks.whole_number("episodes", episodes, 2, MAX_EPISODES),
         "seed": checks.whole_number("seed", seed, 0),
     }
 
 
+def _defaults(env: Env) -> list[str]:
+    """The scripted policies, and the shipped ones that were trained on just this environment."""
+    scenario = env.scenario.name
+    shipped = [name for name in LEARNED if is_shipped(name, scenario)]
+    fitting = [name for name in shipped if origins.marked(name, [ShippedPolicy(name)], env) == name]
+    return [*SCRIPTED, *(["convention"] if scenario == "convention" and fitting else []), *fitting]
+
+
 def _sources(policies: Sequence[Any] | Mapping[str, Any]) -> dict[str, list[Any]]:
     """Each label's located sources, with the references first."""
-    if isinstance(policies, str) or not isinstance(policies, Iterable):
+    if isinstance(policies, str) or callable(policies) or not isinstance(policies, Iterable):
         policies = [policies]
     if not isinstance(policies, Mapping):
-        labelled = {_label(source): source for source in policies}
-        if len(labelled) < len(policies):
+        listed = list(policies)
+        labelled = {registry.name_of(source): source for source in listed}
+        if len(labelled) < len(listed):
             raise ValueError("two policies have the same name: label them, with a dict")
         policies = labelled
     sources: dict[str, list[Any]] = {name: [name] for name in REFERENCES}
@@ -163,9 +178,3 @@ def _sources(policies: Sequence[Any] | Mapping[str, Any]) -> dict[str, list[Any]
             raise ValueError(f"the label {label!r} is kept for the score's reference")
         sources[label] = [registry.locate(source) for source in listed]
     return sources
-
-
-def _label(source: Any) -> str:
-    if isinstance(source, str | os.PathLike):
-        return str(source)
-    return getattr(source, "__name__", type(source).__name__)

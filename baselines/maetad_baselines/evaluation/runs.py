@@ -1,15 +1,15 @@
 """One policy's results on a list of episodes."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
-from maetad_baselines.evaluation.episodes import Player
+from maetad_baselines.evaluation import metrics
 from maetad_baselines.evaluation.ranking import detection_quality
+from maetad_baselines.evaluation.rollout import Episodes, MakeEnv, rollouts
 from maetad_baselines.policies.base import Policy, is_informed
-from maetad_env.game.responses import gains
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Run:
     informed: bool
     episodes: dict[str, list[float]]
     """A value per episode: `return` (an agent's mean), `welfare` (summed over the steps), and at
-    the end `matched`, `settled` and `nash_conv`."""
+    the end `matched`, `grouped`, `settled` and `nash_conv`."""
     steps: dict[str, list[float]]
     """The mean `welfare` and `matched` at each step."""
     detection: dict[str, float] | None
@@ -31,32 +31,40 @@ class Run:
         return asdict(self)
 
 
-def evaluate(policy: Policy, env: Any, seeds: Iterable[int]) -> Run:
-    """Play one episode per seed."""
-    player = Player(policy, env)
-    totals, steps, scores, defects = [], [], [], []
-    for seed in seeds:
-        episode = player.play(seed)
-        before, last = episode.profiles[-2:]
-        nash_conv = gains(episode.games[-1].deviations(last), last).sum()
-        matched = episode.infos["matched"].mean(-1)
-        settled = nash_conv == 0 and (before == last).all()
-        returned = episode.rewards.sum(0).mean()
-        totals.append([returned, episode.welfare.sum(), matched[-1], settled, nash_conv])
-        steps.append([episode.welfare, matched])
-        if env.scenario.rules.defect_rate:
-            scores.append(episode.infos["anomaly_score"])
-            defects.append(episode.infos["defective"])
-    names = ("return", "welfare", "matched", "settled", "nash_conv")
+def evaluate(
+    policy: Policy, make_env: MakeEnv, seeds: Sequence[int], progress: str | None = None
+) -> Run:
+    """Play one episode per seed. `progress` titles a progress bar."""
+    rules, horizon = make_env(1).scenario.rules, make_env(1).max_cycles
+    # Where the game never changes, a profile at rest has the NashConv of the last step.
+    first = metrics.rest_from(horizon) if rules.stream or rules.capacity else horizon
+    totals, steps, scores, defects = [], np.zeros((2, horizon)), [], []
+    for played, env in rollouts(policy, make_env, seeds, measured_from=first, progress=progress):
+        totals.append(_totals(played, env.line))
+        steps += np.sum([played.welfare, played.matched], 1)[:, 1:] / len(seeds)
+        if rules.defect_rate:
+            scores.append(played.anomaly_score[:, 1:].ravel())
+            defects.append(played.defective[:, 1:].ravel())
     return Run(
         informed=is_informed(policy),
-        episodes=dict(zip(names, _short(np.transpose(totals)), strict=True)),
-        steps=dict(zip(("welfare", "matched"), _short(np.mean(steps, 0)), strict=True)),
-        detection=detection_quality(np.ravel(defects), np.ravel(scores)),
+        episodes={name: _short(np.hstack([one[name] for one in totals])) for name in totals[0]},
+        steps={"welfare": _short(steps[0]), "matched": _short(steps[1])},
+        detection=detection_quality(np.hstack(defects), np.hstack(scores)) if scores else None,
         curve=[(int(count), float(score)) for count, score in getattr(policy, "curve", [])],
     )
 
 
-def _short(rows: np.ndarray) -> list[list[float]]:
+def _totals(played: Episodes, line: np.ndarray) -> dict[str, np.ndarray]:
+    return {
+        "return": played.rewards.sum(1, dtype=np.float64).mean(-1),
+        "welfare": played.welfare[:, 1:].sum(1),
+        "matched": played.matched[:, -1],
+        "grouped": metrics.adjusted_rand_index(played.profiles[:, -1], line),
+        "settled": np.isfinite(metrics.settle_step(played.profiles, played.nash_conv)),
+        "nash_conv": played.nash_conv[:, -1],
+    }
+
+
+def _short(values: np.ndarray) -> list[float]:
     """Six digits are all that float32 detectors give, and they keep result files small."""
-    return [[float(f"{value:.6g}") for value in row] for row in rows]
+    return [float(f"{value:.6g}") for value in values.tolist()]

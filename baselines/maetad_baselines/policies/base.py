@@ -1,11 +1,11 @@
-"""What a policy is, and what an uninformed one may see."""
+"""What a policy is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete
+
+from maetad_baselines.policies.views import BatchView, Env, PublicView, unwrapped
 
 Observations = Mapping[str, np.ndarray]
 
@@ -14,93 +14,89 @@ class Policy(ABC):
     """Chooses all agents' actions. Any object with `reset` and `act` works in its place."""
 
     informed = False
-    """Whether it reads `env.game` or `env.profile`. If not, evaluation hands it a `PublicView`."""
+    """Whether it reads the game or the profile. If not, evaluation hands it a `PublicView`."""
 
     def __init__(self, seed: int = 0) -> None:
-        # The second word keeps these draws apart from an environment's with the same seed.
-        self.rng = np.random.default_rng([seed, 1])
+        self.rng = generator(seed)
 
     def reset(self) -> None:  # noqa: B027 - most policies have nothing to forget
         """Forget the last episode."""
 
     @abstractmethod
-    def act(self, env: Any, observations: Observations) -> dict[str, int]:
+    def act(self, env: Env, observations: Observations) -> dict[str, int]:
         """Return an aggregator for each agent of a parallel environment."""
 
 
 class BatchedPolicy(Policy):
     """Chooses for B episodes at once. `act` plays one episode of a parallel environment with it."""
 
-    env: Any
-    _acting_in: object = None
+    strategies: np.ndarray | None = None
+    """[B, N, M], for a policy with mixed strategies: those that the last choice was drawn from."""
 
-    def start(self, env: Any) -> None:
+    _acting_in: Env = None
+
+    def start(self, env: Env) -> None:
         """Begin `env.num_envs` episodes. Override it to set up memory, and call this first."""
         self.env = env
 
     @abstractmethod
     def choose(self, observations: np.ndarray) -> np.ndarray:
-        """[B, N, O] observations to [B, N] aggregators."""
+        """Turn [B, N, O] observations into [B, N] aggregators."""
 
     def reset(self) -> None:
         self._acting_in = None
 
-    def act(self, env: Any, observations: Observations) -> dict[str, int]:
+    def act(self, env: Env, observations: Observations) -> dict[str, int]:
         if env is not self._acting_in:
-            self.start(PublicView.of(env))
+            self.start(BatchView(env) if self.informed else PublicView.of(env))
             self._acting_in = env
-        return by_agent(env, self.choose(stack(env, observations)[None])[0])
+        profile = np.asarray(self.choose(stack(env, observations)[None]))[0]
+        return dict(zip(env.possible_agents, profile.tolist(), strict=True))
 
 
-class PublicView:
-    """An environment's fixed facts, with no `game`, `profile` or `state` and no way to them."""
+class Draws:
+    """A random number for each agent and step, drawn one whole episode after another.
 
-    def __init__(self, env: Any) -> None:
-        env = unwrapped(env)
-        self.possible_agents: list[str] = list(env.possible_agents)
-        self.agents = self.possible_agents.copy()
-        self.num_agents = len(self.agents)
-        self.num_envs: int = getattr(env, "num_envs", 1)
-        self.n_aggregators = int(env.action_space(self.agents[0]).n)
-        self.max_cycles: int = env.max_cycles
-        self.observation_layout: dict[str, slice] = dict(env.observation_layout)
-        self.observation_spaces: dict[str, Box] = dict(env.observation_spaces)
-        self.action_spaces: dict[str, Discrete] = dict(env.action_spaces)
-        self.scenario_name: str = env.scenario.name
-        self.problems: tuple[str, ...] = env.scenario.problems
+    So a policy makes the same choices however its episodes are batched.
+    """
 
-    @classmethod
-    def of(cls, env: Any) -> "PublicView":
-        return env if isinstance(env, cls) else cls(env)
+    def __init__(self, draw: Callable[..., np.ndarray], env: Env) -> None:
+        self._draw = draw
+        self._shape = env.num_envs, env.max_cycles if env.num_envs > 1 else 1, env.num_agents
+        self._left: list[np.ndarray] = []
 
-    def observation_space(self, agent: str) -> Box:
-        return self.observation_spaces[agent]
-
-    def action_space(self, agent: str) -> Discrete:
-        return self.action_spaces[agent]
-
-    def __getattr__(self, name: str) -> Any:
-        raise AttributeError(
-            f"an uninformed policy cannot read env.{name}; "
-            "set informed = True on a policy that needs the whole environment"
-        )
+    def __next__(self) -> np.ndarray:
+        """[B, N]."""
+        self._left = self._left or list(self._draw(size=self._shape).swapaxes(0, 1)[::-1])
+        return self._left.pop()
 
 
-def unwrapped(env: Any) -> Any:
-    """Some PettingZoo wrappers do not pass on attributes such as `game`."""
-    return getattr(env, "unwrapped", env)
+def generator(seed: int | None) -> np.random.Generator:
+    """The second word keeps a policy's draws apart from an environment's with the same seed."""
+    return np.random.default_rng(None if seed is None else [seed, 1])
 
 
 def is_informed(policy: object) -> bool:
     return bool(getattr(policy, "informed", False))
 
 
-def shown_to(policy: object, env: Any) -> Any:
+def shown_to(policy: object, env: Env) -> Env:
     """What a policy may be handed as its `env`."""
     return env if is_informed(policy) else PublicView(env)
 
 
-def stack(env: Any, observations: Observations) -> np.ndarray:
+def table_shape(env: Env) -> tuple[int, int, int]:
+    """[B, N, M]: a number for each agent and aggregator."""
+    return env.num_envs, env.num_agents, int(env.action_space(env.possible_agents[0]).n)
+
+
+def last_rewards(env: Env, observations: np.ndarray) -> np.ndarray:
+    """[B, N]: what the agents were paid at their current connections."""
+    layout = env.observation_layout
+    return np.vecdot(observations[..., layout["utility"]], observations[..., layout["connection"]])
+
+
+def stack(env: Env, observations: Observations) -> np.ndarray:
     """[N, O], in the order of `possible_agents`."""
     seen = np.array([observations[agent] for agent in env.possible_agents])
     width = max(part.stop for part in unwrapped(env).observation_layout.values())
@@ -112,5 +108,5 @@ def stack(env: Any, observations: Observations) -> np.ndarray:
     return seen
 
 
-def by_agent(env: Any, profile: np.ndarray) -> dict[str, int]:
+def by_agent(env: Env, profile: np.ndarray) -> dict[str, int]:  # TEMPORARY
     return dict(zip(env.possible_agents, profile.tolist(), strict=True))

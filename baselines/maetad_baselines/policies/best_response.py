@@ -2,20 +2,24 @@
 
 import numpy as np
 
-from maetad_baselines.policies.informed import InformedDynamic
+from maetad_baselines.policies.base import BatchedPolicy, Draws
+from maetad_baselines.policies.views import Env
 from maetad_env import checks
-from maetad_env.game.responses import best_responses
+from maetad_env.game import ties
 
 
-class BestResponse(InformedDynamic):
+class BestResponse(BatchedPolicy):
     """Algorithm 1: all agents at once move to their best aggregator. On a tie an agent stays."""
 
-    def choose(self, deviations: np.ndarray, profile: np.ndarray) -> np.ndarray:
-        best = best_responses(deviations, profile)
+    informed = True
+
+    def choose(self, observations: np.ndarray) -> np.ndarray:
+        deviations, profile = self.env.deviations(), self.env.profile
+        best = ties.best_responses(deviations, profile, self.env.deviation_errors(deviations))
         return np.where(self.movers(best != profile), best, profile)
 
     def movers(self, improving: np.ndarray) -> np.ndarray:
-        """Choose which of the agents that can improve do move."""
+        """Choose which of the [B, N] agents that can improve do move."""
         return improving
 
 
@@ -26,19 +30,24 @@ class InertialBestResponse(BestResponse):
         super().__init__(seed)
         self.inertia = checks.number("inertia", inertia)
 
+    def start(self, env: Env) -> None:
+        super().start(env)
+        self._uniform = Draws(self.rng.random, env)
+
     def movers(self, improving: np.ndarray) -> np.ndarray:
-        return improving & (self.rng.random(len(improving)) >= self.inertia)
+        return improving & (next(self._uniform) >= self.inertia)
 
 
 class SequentialBestResponse(BestResponse):
     """Each step the next agent, in cyclic order, that can improve moves."""
 
-    def reset(self) -> None:
-        self._turn = 0
+    def start(self, env: Env) -> None:
+        super().start(env)
+        self._turn = np.zeros((env.num_envs, 1), int)
 
     def movers(self, improving: np.ndarray) -> np.ndarray:
-        if not improving.any():
-            return improving
-        mover = (self._turn + int(np.roll(improving, -self._turn).argmax())) % len(improving)
-        self._turn = mover + 1
-        return np.arange(len(improving)) == mover
+        agents = np.arange(self.env.num_agents)
+        waits = np.where(improving, (agents - self._turn) % len(agents), len(agents))
+        mover = waits.argmin(1, keepdims=True)
+        self._turn = np.where(improving.any(1, keepdims=True), mover + 1, self._turn)
+        return improving & (agents == mover)

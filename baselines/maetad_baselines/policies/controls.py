@@ -1,35 +1,65 @@
-"""The floor, the reference and the simplest explorer."""
+"""The floor, the reference, and simple policies that show what a task asks for."""
 
-from typing import Any
+from functools import partial
 
 import numpy as np
 
-from maetad_baselines.policies.base import Observations, Policy, by_agent, stack, unwrapped
+from maetad_baselines.policies.base import BatchedPolicy, Draws, table_shape
+from maetad_baselines.policies.views import Env
+from maetad_env import Game
+from maetad_env.game import ties
 
 
-class Random(Policy):
+class Random(BatchedPolicy):
     """Each agent picks an aggregator afresh at every step. It scores 0."""
 
-    def act(self, env: Any, observations: Observations) -> dict[str, int]:
-        agents = env.possible_agents
-        return by_agent(env, self.rng.integers(env.action_space(agents[0]).n, size=len(agents)))
+    def start(self, env: Env) -> None:
+        super().start(env)
+        shape = table_shape(env)
+        self.strategies = np.full(shape, 1 / shape[-1])
+        self._picks = Draws(partial(self.rng.integers, shape[-1]), env)
+
+    def choose(self, observations: np.ndarray) -> np.ndarray:
+        return next(self._picks)
 
 
-class Truth(Policy):
-    """Each agent connects to the aggregator that serves its problem. It scores 1."""
+class Truth(BatchedPolicy):
+    """Each agent connects to the aggregator that the true matching gives it. It scores 1."""
 
     informed = True
 
-    def act(self, env: Any, observations: Observations) -> dict[str, int]:
-        return by_agent(env, unwrapped(env).game.truth)
+    def choose(self, observations: np.ndarray) -> np.ndarray:
+        return self.env.truth
 
 
-class Probe(Policy):
+class Probe(BatchedPolicy):
     """Each agent tries every aggregator in turn, then takes the one that last paid it best."""
 
-    def act(self, env: Any, observations: Observations) -> dict[str, int]:
-        seen, layout = stack(env, observations), unwrapped(env).observation_layout
-        tried = seen[:, layout["tried"]]
-        following = (seen[:, layout["connection"]].argmax(-1) + 1) % tried.shape[1]
-        best = seen[:, layout["utility"]].argmax(-1)
-        return by_agent(env, np.where(tried.all(-1), best, following))
+    def choose(self, observations: np.ndarray) -> np.ndarray:
+        layout = self.env.observation_layout
+        tried = observations[..., layout["tried"]]
+        following = (observations[..., layout["connection"]].argmax(-1) + 1) % tried.shape[-1]
+        return np.where(tried.all(-1), observations[..., layout["utility"]].argmax(-1), following)
+
+
+class BestAlone(BatchedPolicy):
+    """Each agent takes the aggregator that would pay it best if it were the only agent there."""
+
+    informed = True
+
+    def start(self, env: Env) -> None:
+        super().start(env)
+        self._alone: dict[Game, np.ndarray] = {}
+
+    def choose(self, observations: np.ndarray) -> np.ndarray:
+        games, known = self.env.games, self._alone
+        self._alone = {game: known[game] if game in known else _alone(game) for game in games}
+        utilities, errors = np.stack([self._alone[game] for game in games], 1)
+        return ties.best_responses(utilities, self.env.profile, errors)
+
+
+def _alone(game: Game) -> np.ndarray:
+    """[2, N, M]: each agent's Eq. (2) by itself at each aggregator, and its rounding error."""
+    utilities = game.group_utilities(np.eye(game.n_agents, dtype=bool)).sum(-1)
+    errors = ties.detector_error(utilities, ties.reading_sizes(game.data)[:, None])
+    return np.stack([utilities, errors])

@@ -1,147 +1,187 @@
-"""Learning dynamics from game theory. docs/theory.md says what each one promises."""
+"""Learning dynamics from game theory. docs/theory.md says what each one promises.
+
+Where overloads change the game, each answers the game of the current step.
+"""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from maetad_baselines.policies.base import Observations, Policy, by_agent, stack, unwrapped
-from maetad_baselines.policies.informed import InformedDynamic
+from maetad_baselines.policies.base import BatchedPolicy, Draws, last_rewards, table_shape
+from maetad_baselines.policies.views import Env
 from maetad_env import checks
-from maetad_env.analysis.sampled import draw_profile
-from maetad_env.game.responses import best_responses
+from maetad_env.analysis.strategies import draw_profile
+from maetad_env.game import ties
 
 
-class LogLinear(InformedDynamic):
+class _Dynamic(BatchedPolicy):
+    informed = True
+
+    def start(self, env: Env) -> None:
+        super().start(env)
+        self._uniform = Draws(self.rng.random, env)
+        self._totals = np.zeros(table_shape(env))
+
+    def _shortfalls(self) -> np.ndarray:
+        """[B, N, M]: how much less than its best each aggregator would pay an agent."""
+        deviations = self.env.deviations()
+        return ties.shortfalls(deviations, self.env.deviation_errors(deviations))
+
+
+class LogLinear(_Dynamic):
     """One random agent a step redraws its aggregator, with odds `exp(utility / temperature)`.
 
     With no `temperature`, an episode's is 2% of the mean spread of the agents' first deviations.
     """
 
     def __init__(self, seed: int = 0, temperature: float | None = None) -> None:
+        super().__init__(seed)
         if temperature is not None:
             temperature = checks.number("temperature", temperature, 1e-12, math.inf)
-        self._given_temperature = temperature
-        super().__init__(seed)
+        self.temperature = temperature
 
-    def reset(self) -> None:
-        self.temperature = self._given_temperature
+    def start(self, env: Env) -> None:
+        super().start(env)
+        self._temperatures = np.full((env.num_envs, 1, 1), self.temperature or 0.0)
 
-    def choose(self, deviations: np.ndarray, profile: np.ndarray) -> np.ndarray:
-        self.temperature = self.temperature or 0.02 * float(np.ptp(deviations, axis=1).mean())
-        agent = self.rng.integers(len(profile))
-        # Adding Gumbel noise and taking the largest draws from the softmax, with no overflow.
-        noise = self.rng.gumbel(size=deviations.shape[1])
-        choice = (deviations[agent] + (self.temperature or 1) * noise).argmax()
-        return np.where(np.arange(len(profile)) == agent, choice, profile)
+    def choose(self, observations: np.ndarray) -> np.ndarray:
+        shortfalls, profile, known = self._shortfalls(), self.env.profile, self._temperatures
+        spreads = shortfalls.max(2, keepdims=True).mean(1, keepdims=True)
+        self._temperatures = np.where(known > 0, known, 0.02 * spreads)
+        odds = np.exp(-_in_units(shortfalls, self._temperatures))
+        # One random number gives both the agent, in its whole part, and that agent's draw.
+        mover, uniform = np.divmod(next(self._uniform)[:, :1] * profile.shape[1], 1)
+        return np.where(np.arange(profile.shape[1]) == mover, draw_profile(odds, uniform), profile)
 
 
-class RegretMatching(InformedDynamic):
+class RegretMatching(_Dynamic):
     """Each agent draws an aggregator in proportion to its regret for not always choosing it."""
 
-    def reset(self) -> None:
-        self._regrets: Any = 0.0
-
-    def choose(self, deviations: np.ndarray, profile: np.ndarray) -> np.ndarray:
-        self._regrets += deviations - np.take_along_axis(deviations, profile[:, None], 1)
-        weights = self._regrets.clip(0)
-        return np.where(weights.any(1), draw_profile(weights, self.rng), profile)
+    def choose(self, observations: np.ndarray) -> np.ndarray:
+        shortfalls, profile = self._shortfalls(), self.env.profile
+        self._totals += np.take_along_axis(shortfalls, profile[..., None], -1) - shortfalls
+        weights = self._totals.clip(0)
+        return np.where(weights.any(-1), draw_profile(weights, next(self._uniform)), profile)
 
 
-class JointFictitiousPlay(InformedDynamic):
+class JointFictitiousPlay(_Dynamic):
     """Each agent answers the history of the others' joint choices, or stays, by `inertia`."""
 
     def __init__(self, seed: int = 0, inertia: float = 0.5) -> None:
-        self.inertia = checks.number("inertia", inertia)
         super().__init__(seed)
+        self.inertia = checks.number("inertia", inertia)
 
-    def reset(self) -> None:
-        self._totals: Any = 0.0
+    def start(self, env: Env) -> None:
+        super().start(env)
+        self._errors = np.zeros_like(self._totals)
 
-    def choose(self, deviations: np.ndarray, profile: np.ndarray) -> np.ndarray:
+    def choose(self, observations: np.ndarray) -> np.ndarray:
+        deviations, profile = self.env.deviations(), self.env.profile
         self._totals += deviations
-        stays = self.rng.random(len(profile)) < self.inertia
-        return np.where(stays, profile, best_responses(self._totals, profile))
+        self._errors += self.env.deviation_errors(deviations)
+        best = ties.best_responses(self._totals, profile, self._errors)
+        return np.where(next(self._uniform) < self.inertia, profile, best)
 
 
-class PolicyGradient(InformedDynamic):
-    """Each agent ascends its own expected utility, and projects back onto the simplex.
+class _MixedDynamic(_Dynamic):
+    """Each agent keeps a mixed strategy, at first uniform, and updates it by a rule.
 
-    Its deviations against the others' draws are an unbiased estimate of the gradient. `step_size`
-    is in units of the widest spread that it has seen among them.
+    Its deviations against the others' draws are an unbiased estimate of its action values.
+    `step_size` is in units of the widest spread that it has seen among them.
     """
 
-    def __init__(self, seed: int = 0, step_size: float = 0.5) -> None:
-        self.step_size = checks.number("step_size", step_size, 0, 1e6)
+    strategies: np.ndarray
+    step_size: float
+
+    def __init__(self, seed: int = 0, step_size: float | None = None) -> None:
         super().__init__(seed)
+        if step_size is not None:
+            self.step_size = checks.number("step_size", step_size, 0, 1e6)
 
-    def reset(self) -> None:
-        self.strategies: Any = None
-        """[N, M], from the first step on."""
-        self._spreads: Any = 0.0
+    def start(self, env: Env) -> None:
+        super().start(env)
+        self.strategies = np.full_like(self._totals, 1 / self._totals.shape[-1])
+        self._spreads = np.zeros_like(self._totals[..., :1])
 
-    def choose(self, deviations: np.ndarray, profile: np.ndarray) -> np.ndarray:
-        shortfalls = deviations - deviations.max(1, keepdims=True)
-        self._spreads = np.maximum(self._spreads, -shortfalls.min(1, keepdims=True))
-        self.strategies = _ascend(self.strategies, self.step_size * shortfalls, self._spreads)
-        return draw_profile(self.strategies, self.rng)
+    def choose(self, observations: np.ndarray) -> np.ndarray:
+        step = self.step_size * self._feedback(observations)
+        self.strategies = project_onto_simplex(self.strategies + step)
+        return draw_profile(self._chances(), next(self._uniform))
+
+    def _feedback(self, observations: np.ndarray) -> np.ndarray:
+        shortfalls = self._shortfalls()
+        self._spreads = np.maximum(self._spreads, shortfalls.max(-1, keepdims=True))
+        return -_in_units(shortfalls, self._spreads)
+
+    def _chances(self) -> np.ndarray:
+        return self.strategies
 
 
-class BanditPolicyGradient(Policy):
-    """The same ascent from an agent's own rewards alone.
+class PolicyGradient(_MixedDynamic):
+    """Each agent ascends its own expected utility, and projects back onto the simplex."""
+
+    step_size = 0.5
+
+
+class _BanditDynamic(_MixedDynamic):
+    """It sees only its own rewards, and explores with a chance that halves every `half_life`."""
+
+    informed = False
+
+    def __init__(
+        self, seed: int = 0, step_size: float | None = None, half_life: float = 15
+    ) -> None:
+        super().__init__(seed, step_size)
+        self.half_life = checks.number("half_life", half_life, 1, math.inf)
+
+    def _outcome(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The [B, N, M] one-hot connections, and the [B, N, 1] rewards that they brought."""
+        chosen = observations[..., self.env.observation_layout["connection"]]
+        return chosen, last_rewards(self.env, observations)[..., None].astype(np.float64)
+
+
+class BanditPolicyGradient(_BanditDynamic):
+    """Projected ascent from an agent's own rewards alone. `strategies` leave out the exploration.
 
     The gradient is REINFORCE's, with each aggregator's running mean reward as a control variate.
-    `step_size` is in units of the rewards' root mean square distance from those means. Agents
-    explore with a chance that halves every `half_life` steps.
+    `step_size` is in units of the rewards' root mean square distance from those means.
     """
 
-    def __init__(self, seed: int = 0, step_size: float = 0.1, half_life: float = 15) -> None:
-        super().__init__(seed)
-        self.step_size = checks.number("step_size", step_size, 0, 1e6)
-        self.half_life = checks.number("half_life", half_life, 1, math.inf)
-        self.reset()
+    step_size = 0.1
 
-    def reset(self) -> None:
-        self.strategies: Any = None
-        """[N, M], from the first step on. They leave out the exploration."""
-        self._steps = 0
+    def start(self, env: Env) -> None:
+        super().start(env)
+        self._steps, self._squares = 0, np.zeros_like(self._spreads)
 
-    def act(self, env: Any, observations: Observations) -> dict[str, int]:
-        seen, layout = (
-            stack(env, observations).astype(np.float64),
-            unwrapped(env).observation_layout,
-        )
-        chosen = seen[:, layout["connection"]]
-        rewards = np.vecdot(seen[:, layout["utility"]], chosen)[:, None]
+    def _feedback(self, observations: np.ndarray) -> np.ndarray:
+        chosen, rewards = self._outcome(observations)
         if not self._steps:
-            self._means = rewards.repeat(chosen.shape[1], 1)
-            self._squares, self._chances = np.zeros_like(rewards), np.ones_like(chosen)
-        self._steps += 1
+            self._means = rewards.repeat(chosen.shape[-1], -1)
         surprises = chosen * (rewards - self._means)
         # Capping the importance weight keeps one rare, lucky draw from undoing all learning.
-        gradients = self._means + surprises / self._chances.clip(0.2)
+        gradients = self._means + surprises / self._chances().clip(0.2)
         self._means += surprises / 2
-        self._squares += (surprises.sum(1, keepdims=True) ** 2 - self._squares) / self._steps
-        self.strategies = _ascend(self.strategies, self.step_size * gradients, self._squares**0.5)
-        exploration = 0.5 ** (self._steps / self.half_life)
-        self._chances = (1 - exploration) * self.strategies + exploration / chosen.shape[1]
-        return by_agent(env, draw_profile(self._chances, self.rng))
+        self._steps += 1
+        self._squares += (surprises.sum(-1, keepdims=True) ** 2 - self._squares) / self._steps
+        return _in_units(gradients, self._squares**0.5)
+
+    def _chances(self) -> np.ndarray:
+        chance = 0.5 ** (self._steps / self.half_life)
+        return (1 - chance) * self.strategies + chance / self.strategies.shape[-1]
 
 
 def project_onto_simplex(points: np.ndarray) -> np.ndarray:
     """Return the probabilities nearest to each row."""
-    points = points - points.max(1, keepdims=True)
-    excess = np.sort(points)[:, ::-1].cumsum(1) - 1
-    return (points - (excess / np.arange(1, points.shape[1] + 1)).max(1, keepdims=True)).clip(0)
+    points = points - points.max(-1, keepdims=True)
+    excess = np.sort(points)[..., ::-1].cumsum(-1) - 1
+    return (points - (excess / np.arange(1, points.shape[-1] + 1)).max(-1, keepdims=True)).clip(0)
 
 
-def _ascend(strategies: np.ndarray | None, steps: np.ndarray, units: np.ndarray) -> np.ndarray:
-    """Take a projected step, from uniform strategies if there are none yet."""
-    start = 1 / steps.shape[1] if strategies is None else strategies
-    return project_onto_simplex(start + steps / np.where(units > 0, units, 1))
+def _in_units(values: np.ndarray, units: np.ndarray) -> np.ndarray:
+    return values / np.where(units > 0, units, 1)
 
 
-DYNAMICS: dict[str, type[Policy]] = {
+DYNAMICS: dict[str, type[BatchedPolicy]] = {
     "log-linear": LogLinear,
     "regret-matching": RegretMatching,
     "fictitious-play": JointFictitiousPlay,

@@ -2,15 +2,14 @@ import json
 
 import numpy as np
 import pytest
-from pettingzoo.test import parallel_api_test
 from PIL import Image
 
 from example_games import COORDINATION, MATCHING_PENNIES, PRISONERS_COSTS, real_game
-from maetad_baselines import Policy
+from maetad_baselines import Policy, compare
 from maetad_baselines.cli import main
-from maetad_baselines.convergence import PayoffEnv, check_convergence
-from maetad_baselines.experiments import convergence
+from maetad_baselines.convergence import check_convergence
 from maetad_env import analysis
+from support import actions_of, started
 
 
 class Scripted(Policy):
@@ -54,7 +53,7 @@ def test_algorithm_1_cycles_where_it_should():
 
 def test_one_game_is_replayed_under_its_own_rules_from_many_starts(tmp_path):
     game = real_game(utility="marginal", merge="mean")
-    played = check_convergence("random", game=game, scenario="lookalike", runs=4, horizon=5)
+    played = check_convergence("probe", game=game, scenario="lookalike", runs=4, horizon=5)
     assert len(np.unique(played.profiles[:, 0], axis=0)) == 4
     expected = [[analysis.nash_conv(game, step) for step in run] for run in played.profiles]
     np.testing.assert_allclose(played.nash_conv, expected)
@@ -103,15 +102,58 @@ def test_a_policy_that_needs_samples_is_told_that_an_array_has_none():
         check_convergence("truth", game=COORDINATION)
 
 
-def test_the_payoff_environment_is_a_pettingzoo_one():
-    env = PayoffEnv(PRISONERS_COSTS)
-    parallel_api_test(env, 50)
-    env.reset(options={"profile": [0, 0]})
-    observations, rewards, *_ = env.step({"agent_0": 1, "agent_1": 0})
-    assert rewards == {"agent_0": 0, "agent_1": -3}
-    assert observations["agent_1"].tolist() == [1, 0, -3, 0, 1, 0, 0.5, 0.5]
-    with pytest.raises(ValueError, match="agent_1"):
-        env.step({"agent_0": 1})
+def test_a_policy_on_a_payoff_array_sees_its_outcome_and_the_game():
+    class Watcher(Scripted):
+        informed = True
+
+        def act(self, env, observations):
+            self.seen = observations["agent_1"].tolist(), env.game.utilities(env.profile).tolist()
+            return {"agent_0": 1, "agent_1": 0}
+
+    watcher = Watcher([])
+    check_convergence(watcher, game=PRISONERS_COSTS, runs=1, horizon=2, seed=11)
+    assert watcher.seen == ([1, 0, -3, 0, 1, 0, 0.5, 0.5], [0, -3])
+
+
+def test_uniform_play_is_the_equilibrium_of_matching_pennies():
+    class Uniform(Policy):
+        def act(self, env, observations):
+            self.strategies = np.full((2, 2), 0.5)
+            return {agent: self.rng.integers(2) for agent in observations}
+
+    for uniform in ("random", Uniform):
+        played = check_convergence(uniform, game=MATCHING_PENNIES, runs=3, horizon=10)
+        assert played.measured == "strategies" and "NashConv of its strategies" in str(played)
+        assert not played.nash_conv[:, 1:].any() and not played.settled.any()
+    pure = check_convergence("probe", game=MATCHING_PENNIES, runs=3, horizon=10)
+    assert pure.measured == "profiles" and (pure.nash_conv == 2).all()
+
+
+@pytest.mark.parametrize("scenario", ["stream", "large"])
+def test_profiles_are_measured_where_there_is_no_table(scenario):
+    assert check_convergence("random", scenario=scenario, runs=1, horizon=2).measured == "profiles"
+
+
+@pytest.mark.parametrize("name", ["random", "best-response-inertia"])
+@pytest.mark.parametrize("settings", [{"scenario": "congested"}, {"agents_per_problem": 2}])
+def test_each_step_is_measured_in_the_game_that_it_was_played_in(name, settings):
+    played = check_convergence(name, runs=2, horizon=6, seed=3, **settings)
+    env = started(4, split="test", **settings)
+    for profile, measured in zip(played.profiles[1, 1:], played.nash_conv[1, 1:], strict=True):
+        game = env.game
+        uniform = np.full((game.n_agents, game.n_aggregators), 1 / game.n_aggregators)
+        expected = analysis.nash_conv(game, uniform if name == "random" else profile)
+        assert measured == pytest.approx(expected, 1e-4, 1e-6)
+        env.step(actions_of(env, profile))
+
+
+@pytest.mark.parametrize("scenario", ["lookalike", "stream", "congested"])
+@pytest.mark.parametrize("name", ["log-linear", "best-response", "truth"])
+def test_settled_means_the_same_in_a_comparison(name, scenario):
+    played = check_convergence(name, scenario=scenario, runs=30, horizon=25)
+    (run,) = compare(name, scenario=scenario, episodes=30).runs[name]
+    np.testing.assert_array_equal(run.episodes["settled"], played.settled)
+    np.testing.assert_allclose(run.episodes["nash_conv"], played.nash_conv[:, -1], 1e-3, 1e-5)
 
 
 def test_analyze_reports_on_the_seeded_games(tmp_path, capsys):
@@ -128,17 +170,3 @@ def test_analyze_reports_on_the_seeded_games(tmp_path, capsys):
 
     assert main(["analyze", "--scenario=large"]) == 2
     assert "--sampled" in capsys.readouterr().err
-
-
-def test_the_experiment_writes_each_part(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(convergence, "SCENARIOS", ("digits",))
-    monkeypatch.setattr(convergence, "SURVEYED", {"small": {"agents_per_problem": 1}})
-    parts = ["dynamics", "blend", "conditions", "log_linear", "regret"]
-    assert main(["experiment", "convergence", *parts, "--games=1", f"--out={tmp_path}"]) == 0
-    assert "regret-matching" in capsys.readouterr().out
-    written = {path.name for path in tmp_path.iterdir()}
-    assert written == {"blend.png", *(f"{part}-maetad_v0-1-0.json" for part in parts)}
-    monkeypatch.delattr(convergence, "dynamics")
-    again = ["experiment", "convergence", "dynamics", "--games=1", f"--out={tmp_path}", "--json"]
-    assert main(again) == 0
-    assert len(json.loads(capsys.readouterr().out)["dynamics"]["rows"]) == 3 * 8

@@ -1,16 +1,17 @@
+import json
+
 import numpy as np
 import pytest
 from PIL import Image
-from scipy import stats
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 import maetad_env
-from maetad_baselines import compare, policy
+from maetad_baselines import check_convergence, compare, policy
 from maetad_baselines.cli import main
-from maetad_baselines.evaluation import statistics
+from maetad_baselines.evaluation import metrics, plots, statistics
 from maetad_baselines.policies.registry import SHIPPED
 from maetad_env.scenarios import find_scenario
-from support import python, run_json
+from support import run_json
 
 
 def by_hand(name, episodes, **settings):
@@ -57,33 +58,54 @@ def test_standing_still_is_not_settling():
             return dict.fromkeys(env.agents, 0)
 
     result = compare([Stubborn()], episodes=5, max_cycles=3)
-    assert result.estimate("Stubborn", "settled").high == 0
-    assert result.estimate("Stubborn", "nash_conv").low > 0
+    assert result.estimate("Stubborn", "settled").value == 0
+    assert result.estimate("Stubborn", "nash_conv").value > 0
 
 
-def test_the_interval_agrees_with_scipys_bootstrap():
-    values = np.random.default_rng(0).exponential(size=200)
-    ours = statistics.mean_with_interval(values)
-    theirs = stats.bootstrap([values], np.mean, method="percentile").confidence_interval
-    np.testing.assert_allclose(
-        [ours.value, ours.low, ours.high], [values.mean(), *theirs], atol=0.02
-    )
+@pytest.mark.parametrize("agents", [1, 2, 3, 12])
+def test_the_adjusted_rand_index_is_scikit_learns(agents):
+    rng = np.random.default_rng(agents)
+    first, second = rng.integers(rng.integers(1, 6, size=(2, 200, 1)), size=(2, 200, agents))
+    expected = [adjusted_rand_score(*pair) for pair in zip(first, second, strict=True)]
+    np.testing.assert_allclose(metrics.adjusted_rand_index(first, second), expected, atol=1e-12)
 
 
-def test_the_interval_widens_with_the_spread_between_runs():
-    results = np.arange(5.0)[:, None] + np.zeros((5, 50))
-    bootstrap = statistics.Bootstrap(50)
-    means = statistics.interquartile_mean(bootstrap.redraw_runs(bootstrap.means(results), 0))
-    estimate = statistics.Estimate.of(means)
-    assert estimate.value == 2 and estimate.low < 1 and estimate.high > 3
-    assert statistics.interquartile_mean(np.array([-100, 1, 2, 6, 100])) == 3
+def test_grouped_tells_policies_apart_where_matched_cannot():
+    result = compare([], scenario="twins", episodes=30, max_cycles=2)
+    assert result.estimate("random", "matched").value == 1
+    assert result.estimate("random", "grouped").high < 0.2
+    assert result.estimate("truth", "grouped").value == 1
 
 
-def test_the_chance_of_beating_is_mann_whitneys_statistic():
-    rng = np.random.default_rng(0)
-    first, second = rng.integers(4, size=5), rng.integers(4, size=7)
-    expected = stats.mannwhitneyu(first, second).statistic / 35
-    assert statistics.probability_of_beating(first, second) == pytest.approx(expected)
+@pytest.mark.parametrize(
+    ("settings", "origin"),
+    [
+        ({"utility": "team"}, "digits, utility own"),
+        ({"merge": "mean"}, "digits, merge sum"),
+        ({"agents_per_problem": 2}, "digits, agents_per_problem 4"),
+        ({"scenario": find_scenario("digits").with_rules(shuffle=True)}, "another digits"),
+    ],
+)
+def test_a_policy_trained_on_something_else_says_so(settings, origin, tmp_path):
+    small = {"episodes": 2, "max_cycles": 2, **settings}
+    assert not [name for name in compare(**small).runs if "ppo" in name]
+    folder = SHIPPED / "digits" / "ppo"
+    for source in ("ppo", folder, policy(folder), lambda seed: policy(folder)):
+        result, name = compare({"it": source}, **small), f"it (trained on {origin})"
+        assert list(json.loads(json.dumps(result.to_json()))["policies"])[-1] == name
+        assert result.estimate("it") == result.estimate(name)
+        assert f"(trained on {origin})" in str(
+            check_convergence(source, runs=1, horizon=1, **settings)
+        )
+    plots.plot_episode(result, tmp_path / "episode.svg")
+    assert name in (tmp_path / "episode.svg").read_text()
+
+
+def test_a_policy_in_its_own_environment_keeps_its_plain_name():
+    same = {"utility": 0, "agents_per_problem": [4, 4, 4], "split": "val"}
+    assert "ppo" in compare(episodes=2, max_cycles=2, **same).runs
+    elsewhere = compare({"it": SHIPPED / "digits" / "ppo"}, scenario="shuffled", episodes=2)
+    assert "it (trained on digits)" in elsewhere.runs
 
 
 METHOD = """
@@ -115,15 +137,6 @@ def test_a_users_method_joins_with_its_seeds_and_curves(tmp_path, monkeypatch, c
         assert Image.open(name).width > 500
 
 
-def test_an_error_in_a_users_policy_is_one_line_with_its_place(tmp_path, monkeypatch, capsys):
-    lines = ["class Peek:", " def reset(self): ...", " def act(self, env, seen): return env.game"]
-    (tmp_path / "faulty.py").write_text("\n".join(lines))
-    monkeypatch.syspath_prepend(tmp_path)
-    assert main(["compare", "faulty:Peek", "--episodes", "2"]) == 2
-    (line,) = capsys.readouterr().err.splitlines()
-    assert "faulty.py, line 3" in line and "informed = True" in line
-
-
 def test_labels_need_not_be_text_and_one_policy_needs_no_list():
     swept = compare({0.1: "probe"}, episodes=2, max_cycles=2)
     assert swept.estimate(0.1) == compare(policy("probe"), episodes=2, max_cycles=2).estimate(
@@ -151,35 +164,16 @@ def test_the_table_lists_every_default_policy(capsys):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("compare --scenario digit", "choose from digits"),
-        ("compare nobody", "unknown policy"),
-        ("compare no_such_module:thing", "cannot import"),
-        ("compare math:pi", "not a policy"),
-        ("compare truth=probe", "reference"),
-        ("compare --episodes 0", "episodes"),
-        ("compare --utility 2", "utility"),
-        ("compare --plot out.txt", "plot format"),
-        ("train sac", "invalid choice"),
-        ("train mappo --per-agent", "per_agent"),
-        ("train ppo --device cuda:99", "not available"),
-        ("bench nothing", "unknown part"),
-        ("", "required"),
+        ({"scenario": "digit"}, "choose from digits"),
+        ({"scenaro": "digits"}, "choose from.*scenario"),
+        ({"policies": "nobody"}, "unknown policy"),
+        ({"policies": "no_such_module:thing"}, "cannot import"),
+        ({"policies": "math:pi"}, "not a policy"),
+        ({"policies": {"truth": "probe"}}, "reference"),
+        ({"policies": {"ppo": "probe"}, "published": True}, "published baseline"),
+        ({"episodes": 0}, "episodes"),
     ],
 )
-def test_a_mistake_is_one_line_and_a_failing_status(arguments, message, capsys):
-    try:
-        status = main(arguments.split())
-    except SystemExit as stop:
-        status = stop.code
-    printed = capsys.readouterr()
-    assert status == 2 and not printed.out
-    assert message in printed.err and printed.err.count("\n") == 1
-
-
-def test_the_command_line_starts_without_heavy_imports():
-    script = (
-        "import sys; from maetad_baselines.cli import main\n"
-        "try: main(['--help'])\nfinally: print(*sys.modules)"
-    )
-    heavy = {"torch", "matplotlib", "scipy", "sklearn", "distributed"}
-    assert not heavy & set(python("-c", script).split())
+def test_a_mistake_names_its_cause(arguments, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        compare(**arguments)

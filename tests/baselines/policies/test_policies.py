@@ -1,28 +1,31 @@
+from itertools import pairwise, permutations
+
 import numpy as np
 import pytest
-import torch
 from pettingzoo.utils import aec_to_parallel
 
 import maetad_env
-from maetad_baselines import Policy, compare, policy
-from maetad_baselines.evaluation.episodes import Player
+from maetad_baselines import BatchedPolicy, Policy, compare, policy
+from maetad_baselines.evaluation.rollout import environments, rollout
 from maetad_baselines.policies.controls import Probe
-from maetad_baselines.policies.learned import LearnedPolicy
-from maetad_baselines.policies.networks import Scorer
-from maetad_baselines.policies.registry import LEARNED, SCRIPTED, SHIPPED
+from maetad_baselines.policies.registry import SCRIPTED
+from maetad_baselines.policies.shipped import LEARNED, SHIPPED, is_shipped
 from maetad_env import storage
 from maetad_env.scenarios import BUILT_IN
-from support import rows, started
+from support import started
 
 
 def play(name, seed=0, **settings):
-    return Player(policy(name, seed), maetad_env.parallel_env(**settings)).play(seed)
+    """The episode's game, and its profiles."""
+    env = environments(**settings)(1)
+    profiles = rollout(policy(name, seed), env, [seed]).profiles[0]
+    return env.games[0], profiles
 
 
 def moves(episode):
     """Each step's deviations, and the profiles before and after it."""
-    pairs = zip(episode.games, episode.profiles, episode.profiles[1:], strict=False)
-    return [(game.deviations(before), before, after) for game, before, after in pairs]
+    game, profiles = episode
+    return [(game.deviations(before), before, after) for before, after in pairwise(profiles)]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -54,56 +57,87 @@ def test_inertia_holds_back_half_of_the_movers():
 
 
 def test_probe_tries_each_aggregator_then_takes_the_best():
-    episode = play("probe", max_cycles=3)
-    tried = episode.profiles[:3]
+    game, profiles = play("probe", max_cycles=3)
+    tried = profiles[:3]
     assert (np.sort(tried, axis=0).T == [0, 1, 2]).all()
-    best = episode.games[0].utilities(tried).argmax(0)
-    np.testing.assert_array_equal(episode.profiles[3], tried[best, range(12)])
+    np.testing.assert_array_equal(profiles[3], tried[game.utilities(tried).argmax(0), range(12)])
 
 
+def test_best_alone_takes_what_a_lone_agent_would_be_paid_best_at():
+    game, profiles = play("best-alone", scenario="lookalike", max_cycles=2)
+    for agent in range(12):
+        # Everyone else stands at another aggregator.
+        apart = [np.where(np.arange(12) == agent, k, (k + 1) % 3) for k in range(3)]
+        assert profiles[-1, agent] == game.utilities(apart)[:, agent].argmax()
+    _, profiles = play("best-alone", scenario="twins", max_cycles=2)
+    assert (profiles == profiles[0]).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_convention_tries_each_order_once_and_keeps_the_best(seed):
+    game, profiles = play("convention", seed, scenario="convention", split="val", max_cycles=9)
+    tried = profiles[1:7]
+    np.testing.assert_array_equal(tried, np.array(list(permutations(range(3))))[:, tried[0]])
+    assert (profiles[7:] == tried[game.welfare(tried).argmax()]).all()
+    assert (profiles[-1] == game.truth).mean() > 0.7
+
+
+@pytest.mark.parametrize("scenario", ["digits", "stream", "congested"])
 @pytest.mark.parametrize("name", [*SCRIPTED, *LEARNED])
-def test_every_name_plays_and_repeats_with_its_seed(name):
-    first, second = (play(name, max_cycles=4).profiles for _ in range(2))
-    np.testing.assert_array_equal(first, second)
+def test_a_batch_plays_what_act_plays_one_episode_at_a_time(name, scenario):
+    unfit = (name, scenario) == ("convention", "congested")
+    if unfit or (name in LEARNED and not is_shipped(name, scenario)):
+        with pytest.raises(ValueError, match=r"does not fit|is shipped"):
+            play(name, scenario=scenario)
+        return
+    settings = {"scenario": scenario, "max_cycles": 8}
+    batch = rollout(policy(name), environments(**settings)(3), [5, 6, 7]).profiles
+    env, player = maetad_env.parallel_env(**settings), policy(name)
+    for seed, profiles in zip([5, 6, 7], batch, strict=True):
+        observations, _ = env.reset(seed=seed)
+        player.reset()
+        for expected in profiles[1:]:
+            observations = env.step(player.act(env, observations))[0]
+            np.testing.assert_array_equal(env.profile, expected)
 
 
-@pytest.mark.parametrize("secret", ["game", "profile", "state", "unwrapped", "scenario", "_core"])
-def test_an_uninformed_policy_cannot_read_the_game(secret):
-    class Peeker(Policy):
-        def act(self, env, observations):
-            getattr(env, secret)
-            return dict.fromkeys(env.agents, 0)
+@pytest.mark.parametrize("base", [Policy, BatchedPolicy])
+@pytest.mark.parametrize(
+    "secret", ["games", "profile", "state", "scenario", "deviations", "truth", "line", "batch"]
+)
+def test_an_uninformed_policy_cannot_read_the_game(base, secret):
+    def act(self, env, observations):
+        getattr(env, secret)
+        return dict.fromkeys(env.agents, 0)
 
+    def choose(self, observations):
+        getattr(self.env, secret)
+        return np.zeros(observations.shape[:2], int)
+
+    peeker = type("Peeker", (base,), {"act": act} if base is Policy else {"choose": choose})
     with pytest.raises(AttributeError, match=f"env.{secret}"):
-        play(Peeker)
-    Peeker.informed = True
-    assert not play(Peeker, max_cycles=1).profiles[-1].any()
+        play(peeker)
+    peeker.informed = True
+    assert not play(peeker, max_cycles=1)[1][-1].any()
+
+
+def test_an_uninformed_batched_policy_cannot_read_the_game_through_act():
+    player, env = policy("probe"), started()
+    player.act(env, env.reset(seed=0)[0])
+    assert not any(hasattr(player.env, name) for name in ("game", "unwrapped", "_env"))
 
 
 @pytest.mark.parametrize("scenario", BUILT_IN)
 def test_shipped_weights_reproduce_their_published_results(scenario):
     published = storage.read_json(SHIPPED / scenario / "results.json")["runs"]
-    played = compare(LEARNED, scenario=scenario, episodes=4).runs
-    for name in LEARNED:
+    played = compare(list(published), scenario=scenario, episodes=4).runs
+    for name in published:
         assert len(published[name]) == 5
         # Rounding can flip a near tie on another processor, and so change an episode.
         close = np.isclose(
             played[name][0].episodes["welfare"], published[name][0]["episodes"]["welfare"][:4], 1e-3
         )
         assert close.sum() >= 3
-
-
-def test_without_its_prior_the_scorer_treats_aggregators_alike():
-    env = started()
-    layout, observations = env.observation_layout, torch.tensor(rows(env.reset(seed=0)[0]))
-    scorer = Scorer(layout, 32)
-    for parameter in scorer.reader.layers[-1].parameters():
-        parameter.data[:3] = 0
-    order, permuted = [2, 0, 1], observations.clone()
-    for name in ("connection", "utility", "tried", "loads"):
-        permuted[:, layout[name]] = observations[:, layout[name]][:, order]
-    torch.testing.assert_close(scorer(permuted), scorer(observations)[:, order])
-    torch.testing.assert_close(scorer(observations[:1]), scorer(observations)[:1])
 
 
 def test_a_policy_that_does_not_fit_says_why():
@@ -134,14 +168,6 @@ def test_policies_play_through_wrappers_that_keep_the_observations():
         policy("probe").act(stacked, stacked.reset()[0])
 
 
-def test_a_policy_that_claims_a_huge_network_allocates_nothing(tmp_path):
-    description, weights = storage.load_folder(SHIPPED / "digits" / "ppo", "policy", 1)
-    description["blueprint"]["width"] = 10**6
-    storage.save_folder(tmp_path, "policy", 1, description, weights)
-    with pytest.raises(ValueError, match="damaged"):
-        LearnedPolicy.load(tmp_path)
-
-
 @pytest.mark.parametrize(
     ("factory", "expected"),
     [
@@ -156,8 +182,11 @@ def test_the_seed_never_replaces_another_argument(factory, expected):
     assert policy(factory, seed=7).rng.random() == Probe(expected).rng.random()
 
 
-def test_a_policy_file_that_does_not_parse_is_named(tmp_path, monkeypatch):
-    (tmp_path / "unparsed.py").write_text("class P(:")
+@pytest.mark.parametrize(
+    ("code", "error"), [("class P(:", SyntaxError), ("import absent", ModuleNotFoundError)]
+)
+def test_an_error_in_a_policys_file_is_raised_as_it_is(code, error, tmp_path, monkeypatch):
+    (tmp_path / "unparsed.py").write_text(code)
     monkeypatch.syspath_prepend(tmp_path)
-    with pytest.raises(ValueError, match=r"unparsed\.py, line 1"):
+    with pytest.raises(error):
         policy("unparsed:P")

@@ -1,0 +1,68 @@
+"""What a trained policy was trained on, where that is not what it is asked to play."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from maetad_baselines import provenance
+from maetad_baselines.policies.adapters import ModelPolicy
+from maetad_baselines.policies.base import Policy
+from maetad_baselines.policies.shipped import ShippedPolicy, load_shipped
+from maetad_baselines.policies.views import Env, unwrapped
+from maetad_env.envs import VectorMatchingEnv
+from maetad_env.game.utility import Utility
+
+MARK = " (trained on "
+
+
+def describe(env: Env) -> dict[str, Any]:
+    """The settings that decide results, and the fingerprint of the data, detectors and rules."""
+    return {
+        **provenance.describe(env.settings),
+        "fingerprint": provenance.fingerprint(env.scenario),
+    }
+
+
+def marked(label: str, policies: Iterable[Policy], env: Env) -> str:
+    """Return the label, followed by what its policies were trained on if that differs."""
+    here = describe(env)
+    notes = dict.fromkeys(_differences(_training(policy, env), here) for policy in policies)
+    return f"{label}{MARK}{'; '.join(filter(None, notes))})" if any(notes) else label
+
+
+def _training(policy: Policy, env: Env) -> Mapping[str, Any]:
+    if isinstance(policy, ShippedPolicy):
+        policy = load_shipped(policy.algorithm, env.scenario.name)
+    if isinstance(policy, ModelPolicy):
+        # A model that still holds its `MatchingVecEnv`.
+        held = getattr(unwrapped(getattr(policy.model, "env", None)), "env", None)
+        return describe(held) if isinstance(held, VectorMatchingEnv) else {}
+    record = getattr(policy, "record", None)
+    return record.get("environment", {}) if isinstance(record, Mapping) else {}
+
+
+def _differences(trained: Mapping[str, Any], here: Mapping[str, Any]) -> str:
+    """Empty if nothing differs, or nothing is known."""
+    trained = {**here, "split": "train", **trained}
+    settings = [
+        f"{name} {trained[name]}"
+        for name, meaning in (("utility", _blend), ("merge", str), ("agents_per_problem", _sizes))
+        if meaning(trained[name]) != meaning(here[name])
+    ]
+    if trained["split"] == "test":
+        settings.append("split test")
+    if trained["fingerprint"] == here["fingerprint"]:
+        return ", ".join([trained["scenario"], *settings]) if settings else ""
+    another = "another " if trained["scenario"] == here["scenario"] else ""
+    return ", ".join([another + trained["scenario"], *settings])
+
+
+def _blend(utility: Utility) -> Utility:
+    return {"own": 0.0, "marginal": 1.0}.get(str(utility), utility)
+
+
+def _sizes(agents: int | list[int]) -> list[int]:
+    """One number and a list that repeats it mean the same."""
+    sizes = np.ravel(agents).tolist()
+    return sizes if len(set(sizes)) > 1 else sizes[:1]

@@ -1,0 +1,81 @@
+"""The policies that play with the weights that the package ships."""
+
+from itertools import permutations
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from maetad_baselines.policies.base import BatchedPolicy, last_rewards
+from maetad_baselines.policies.views import Env, PublicView
+from maetad_env.scenarios import BUILT_IN
+
+if TYPE_CHECKING:
+    from maetad_baselines.policies.learned import LearnedPolicy
+
+LEARNED = ("classifier", "ppo", "dqn", "mappo", "recurrent-ppo")
+SHIPPED = Path(__file__).parents[1] / "shipped"
+
+
+def is_shipped(algorithm: str, scenario: str) -> bool:
+    return scenario in BUILT_IN and (SHIPPED / scenario / algorithm).is_dir()
+
+
+def load_shipped(algorithm: str, scenario: str) -> "LearnedPolicy":
+    from maetad_baselines.policies.learned import LearnedPolicy
+
+    if not is_shipped(algorithm, scenario):
+        raise ValueError(
+            f"no {algorithm} is shipped for scenario {scenario!r}: train one with "
+            f"'maetad train {algorithm} --scenario ...', and give its folder"
+        )
+    loaded = LearnedPolicy.load(SHIPPED / scenario / algorithm)
+    if not hasattr(loaded, "start"):  # TEMPORARY
+        loaded.start = loaded.blueprint.require_fit
+    return loaded
+
+
+class ShippedPolicy(BatchedPolicy):
+    """An algorithm's shipped weights for whichever built-in scenario it is asked to play."""
+
+    def __init__(self, algorithm: str) -> None:
+        super().__init__()
+        self.algorithm = algorithm
+        self.curve: list[tuple[int, float]] = []
+        self._scenario: str | None = None
+
+    def start(self, env: Env) -> None:
+        super().start(env)
+        if (scenario := PublicView.of(env).scenario_name) != self._scenario:
+            self._policy = load_shipped(self.algorithm, scenario)
+            self._scenario, self.curve = scenario, self._policy.curve
+        self._policy.start(env)
+
+    def choose(self, observations: np.ndarray) -> np.ndarray:
+        return self._policy.choose(observations)
+
+
+class Convention(BatchedPolicy):
+    """Each agent classifies its piece, all try every order of the aggregators, and keep the best.
+
+    An order gives each digit an aggregator. Under the team utility all agents see the same rewards,
+    so they agree on the best order without talking.
+    """
+
+    def __init__(self, seed: int = 0) -> None:
+        super().__init__(seed)
+        self._classifier = load_shipped("classifier", "digits")
+
+    def start(self, env: Env) -> None:
+        super().start(env)
+        self._classifier.start(env)
+        self._orders = np.array(list(permutations(range(len(PublicView.of(env).problems)))))
+        self._rewards: list[np.ndarray] = []
+
+    def choose(self, observations: np.ndarray) -> np.ndarray:
+        digits, tried = self._classifier.choose(observations), len(self._rewards)
+        if tried <= len(self._orders):
+            self._rewards.append(last_rewards(self.env, observations))
+        # The first rewards are those of the starting profile.
+        order = tried if tried < len(self._orders) else np.argmax(self._rewards[1:], 0)
+        return self._orders[order, digits]

@@ -1,0 +1,140 @@
+"""The forms in which a policy is shown an environment."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+
+from maetad_env import Game, checks
+
+Env = Any
+"""A parallel or batched environment, a wrapper around one, or a view from this file."""
+
+
+class PublicView:
+    """An environment's fixed facts, with no `game`, `profile` or `state` and no way to them."""
+
+    def __init__(self, env: Env) -> None:
+        env = unwrapped(env)
+        self.possible_agents: list[str] = list(env.possible_agents)
+        self.agents = self.possible_agents.copy()
+        self.num_agents = len(self.agents)
+        self.num_envs: int = getattr(env, "num_envs", 1)
+        self.max_cycles: int = env.max_cycles
+        self.observation_layout: dict[str, slice] = dict(env.observation_layout)
+        self.observation_spaces: dict[str, Box] = dict(env.observation_spaces)
+        self.action_spaces: dict[str, Discrete] = dict(env.action_spaces)
+        self.n_aggregators = int(self.action_space(self.agents[0]).n)
+        self.scenario_name: str = env.scenario.name
+        self.problems: tuple[str, ...] = env.scenario.problems
+
+    @staticmethod
+    def of(env: Env) -> "PublicView":
+        return env if isinstance(env, PublicView) else PublicView(env)
+
+    def observation_space(self, agent: str) -> Box:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> Discrete:
+        return self.action_spaces[agent]
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(
+            f"an uninformed policy cannot read env.{name}; "
+            "set informed = True on a policy that needs the whole environment"
+        )
+
+
+class BatchView(PublicView):
+    """A parallel environment as a batch of one, for an informed batched policy."""
+
+    def __init__(self, env: Env) -> None:
+        super().__init__(env)
+        self._env = unwrapped(env)
+
+    @property
+    def games(self) -> list[Game]:
+        return [self._env.game]
+
+    def deviations(self) -> np.ndarray:
+        return self._env.deviations()[None]
+
+    def deviation_errors(self, deviations: np.ndarray) -> np.ndarray:
+        return self._env.deviation_errors(deviations[0])[None]
+
+    def __getattr__(self, name: str) -> np.ndarray:
+        if name not in ("profile", "truth", "line", "overloaded"):
+            raise AttributeError(f"a batch has no attribute {name!r}")
+        return getattr(self._env if name == "profile" else self._env.game, name)[None]
+
+
+class ParallelView:
+    """A batch of one as a parallel environment, for an informed `act` and for animations."""
+
+    def __init__(self, env: Env) -> None:
+        self._env = env
+        self.agents: list[str] = list(env.possible_agents)
+
+    @property
+    def unwrapped(self) -> "ParallelView":
+        return self
+
+    @property
+    def game(self) -> Game:
+        return self._env.games[0]
+
+    @property
+    def profile(self) -> np.ndarray:
+        return self._env.profile[0]
+
+    @property
+    def overloaded(self) -> np.ndarray:
+        return self._env.overloaded[0]
+
+    def state(self) -> np.ndarray:
+        return self._env.state()[0]
+
+    def deviations(self) -> np.ndarray:
+        return self._env.deviations()[0]
+
+    def deviation_errors(self, deviations: np.ndarray) -> np.ndarray:
+        return self._env.deviation_errors(deviations[None])[0]
+
+    def step(self, actions: Mapping[str, int]) -> tuple[dict[str, Any], ...]:
+        """For a policy that looks ahead in a copy of the environment."""
+        *arrays, infos = self._env.step(in_order(self, actions)[None])
+        observations, *numbers = (array[0] for array in arrays)
+        told = [dict(zip(infos, row, strict=True)) for row in np.vstack([*infos.values()]).T]
+        parts = observations, *(part.tolist() for part in numbers), told
+        self.agents = [] if numbers[-1].all() else self.agents
+        return tuple(dict(zip(self.possible_agents, part, strict=True)) for part in parts)
+
+    def __getattr__(self, name: str) -> Any:
+        # Copying looks attributes up before `_env` is set.
+        if name == "_env" or name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self._env, name)
+
+
+def unwrapped(env: Env) -> Env:
+    """Some PettingZoo wrappers do not pass on attributes such as `game`."""
+    return getattr(env, "unwrapped", env)
+
+
+def in_order(env: Env, actions: Mapping[str, int]) -> np.ndarray:
+    """Turn a dict of actions into [N], in the order of `possible_agents`."""
+    agents = env.possible_agents
+    if not isinstance(actions, Mapping):
+        raise TypeError(f"actions must be a dict by agent, not {type(actions).__name__}")
+    if wrong := actions.keys() ^ set(agents):
+        raise ValueError(
+            f"actions are needed for agent_0 to {agents[-1]}, and no others: "
+            f"check {', '.join(sorted(map(str, wrong)))}"
+        )
+    chosen = [actions[agent] for agent in agents]
+    if not all(isinstance(action, int | np.integer) for action in chosen):
+        for index, (agent, action) in enumerate(zip(agents, chosen, strict=True)):
+            name = f"the action of {agent}"
+            chosen[index] = checks.shaped(name, checks.numeric_array(name, action).ravel(), 1)[0]
+    return np.array(chosen)

@@ -1,0 +1,193 @@
+"""Other people's policies play in the rollout as they do in a plain loop."""
+
+import threading
+from copy import deepcopy
+
+import numpy as np
+import pytest
+import torch
+from sb3_contrib import RecurrentPPO
+from stable_baselines3 import DQN, PPO
+from stable_baselines3.common.vec_env import VecNormalize
+
+import maetad_env
+from maetad_baselines import Policy, check_convergence, compare
+from maetad_baselines.evaluation import rollout
+from maetad_baselines.learning.vec_env import MatchingVecEnv
+from maetad_baselines.policies.controls import Probe
+from support import actions_of, rows
+
+RUNS, STEPS, WIDTH = 5, 4, 92
+
+
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
+    """Two episodes at a time, so that memory must be cleared and change its size."""
+    monkeypatch.setattr(rollout, "_NUMBERS_AT_ONCE", 2 * 12 * WIDTH)
+
+
+def played(source):
+    return check_convergence(source, runs=RUNS, horizon=STEPS).profiles[:, 1:]
+
+
+def by_hand(choose):
+    """`choose` takes one episode's [N, O] observations and memory, and returns both anew."""
+    env, profiles = maetad_env.parallel_env(split="test", max_cycles=STEPS), []
+    for seed in range(RUNS):
+        observations, memory = env.reset(seed=seed)[0], None
+        while env.agents:
+            profile, memory = choose(rows(observations), memory)
+            observations = env.step(actions_of(env, profile))[0]
+            profiles.append(env.profile)
+    return np.reshape(profiles, (RUNS, STEPS, 12))
+
+
+def test_a_stateful_policy_that_cannot_be_copied_plays_episodes_in_order():
+    class Counter:
+        def __init__(self):
+            self.lock, self.calls = threading.Lock(), []
+
+        def reset(self):
+            self.calls.append("reset")
+
+        def act(self, env, observations):
+            self.calls.append("act")
+            return dict.fromkeys(env.agents, np.array([self.calls.count("reset") % 3]))
+
+    counter = Counter()
+    assert played(counter)[:, -1, 0].tolist() == [1, 2, 0, 1, 2]
+    assert counter.calls == ["reset", *["act"] * STEPS] * RUNS
+
+
+def test_a_built_in_policy_can_be_extended_through_act():
+    class Contrary(Probe):
+        def act(self, env, observations):
+            return {**super().act(env, observations), "agent_0": 2}
+
+    profiles = played(Contrary)
+    assert (profiles[..., 0] == 2).all()
+    np.testing.assert_array_equal(profiles[:, :2, 1:], played("probe")[:, :2, 1:])
+
+
+def test_an_informed_policy_can_look_ahead_in_a_copy_of_the_environment():
+    class Planner(Policy):
+        informed = True
+
+        def act(self, env, observations):
+            actions = actions_of(env, env.game.truth)
+            _, rewards, _, _, infos = deepcopy(env).step(actions)
+            np.testing.assert_allclose(rows(rewards), env.game.utilities(env.game.truth), 1e-5)
+            assert infos["agent_3"]["matched"] == 1 and env.state().ndim == 1
+            return actions
+
+    np.testing.assert_array_equal(played(Planner), played("truth"))
+
+
+@pytest.mark.parametrize(
+    ("actions", "message"),
+    [
+        (lambda agents: [0] * 12, "dict by agent"),
+        (lambda agents: dict.fromkeys(agents[1:], 0), "check agent_0$"),
+        (lambda agents: dict.fromkeys(agents, 3), "from 0 to 2, not 3"),
+        (lambda agents: dict.fromkeys(agents, 0.5), "from 0 to 2, not 0.5"),
+        (lambda agents: dict.fromkeys(agents, (0, 1)), "action of agent_0"),
+    ],
+)
+def test_bad_actions_name_their_cause(actions, message):
+    class Wrong(Policy):
+        def act(self, env, observations):
+            return actions(env.agents)
+
+    with pytest.raises((TypeError, ValueError), match=message):
+        played(Wrong)
+
+
+@pytest.mark.parametrize("algorithm", [PPO, DQN, RecurrentPPO])
+def test_a_stable_baselines3_model(algorithm):
+    network = "MlpLstmPolicy" if algorithm is RecurrentPPO else "MlpPolicy"
+    small = {"buffer_size": 100} if algorithm is DQN else {"n_steps": 16}
+    model = algorithm(network, MatchingVecEnv(1), seed=0, **small)
+    expected = by_hand(lambda seen, memory: model.predict(seen, memory, deterministic=True))
+    for source in (model, model.policy, lambda seed: model):
+        np.testing.assert_array_equal(played(source), expected)
+    with pytest.raises(ValueError, match="does not fit"):
+        compare(model, scenario="congested")
+    assert (
+        "it (trained on digits, utility own)"
+        in compare({"it": model}, episodes=2, utility="team").runs
+    )
+
+
+def test_a_model_sees_observations_normalised_as_in_training():
+    env = VecNormalize(MatchingVecEnv(1))
+    model = PPO("MlpPolicy", env, n_steps=16, seed=0).learn(192)
+    expected = by_hand(lambda seen, _: model.predict(env.normalize_obs(seen), deterministic=True))
+    np.testing.assert_array_equal(played(model), expected)
+
+
+def test_a_module_plays_in_evaluation_mode_and_is_left_as_it_was():
+    torch.manual_seed(0)
+    module = torch.nn.Sequential(torch.nn.Dropout(), torch.nn.Linear(WIDTH, 3)).double()
+    profiles = played(module)
+    assert module[0].training and len(compare(module, episodes=2, seeds=3).runs["Sequential"]) == 1
+    expected = by_hand(lambda seen, _: (module.eval()(torch.tensor(seen).double()).argmax(1), None))
+    np.testing.assert_array_equal(profiles, expected)
+
+
+def test_a_recurrent_module():
+    class Remembers(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.cell = torch.nn.LSTMCell(WIDTH, 3)
+
+        def forward(self, observations, memory=None):
+            memory = self.cell(observations, memory)
+            return memory[0], memory
+
+    torch.manual_seed(0)
+    module = Remembers()
+
+    def choose(seen, memory):
+        scores, memory = module(torch.tensor(seen), memory)
+        return scores.argmax(1), memory
+
+    np.testing.assert_array_equal(played(module), by_hand(choose))
+    assert (played(module) != by_hand(lambda seen, _: choose(seen, None))).any()
+    with pytest.raises(TypeError, match="bare LSTMCell"):
+        played(module.cell)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda observations: observations[..., 20:23].argmax(-1),
+        lambda x: x[..., 20:23],
+        lambda batch, scale=2: torch.as_tensor(scale * batch[..., 20:23]),
+        lambda seed: lambda x: x[..., 20:23],
+    ],
+)
+def test_a_function_of_observations(function):
+    expected = by_hand(lambda seen, _: (seen[:, 20:23].argmax(1), None))
+    np.testing.assert_array_equal(played(function), expected)
+
+
+def test_a_function_with_memory():
+    def count(seen, steps):
+        steps = np.zeros(seen.shape[:2], int) if steps is None else steps + 1
+        return steps % 3, steps
+
+    assert (played(count) == np.array([0, 1, 2, 0])[:, None]).all()
+
+
+def test_a_function_that_returns_the_wrong_shape_is_told_the_right_ones():
+    with pytest.raises(ValueError, match=r"\[2, 12\].*\[2, 12, 3\], not shape \[2, 12, 4\]"):
+        played(lambda observations: observations[..., :4])
+
+
+@pytest.mark.parametrize(
+    "faulty", [lambda seed: 1 / 0, lambda observations: 1 / 0, lambda x: 1 / 0]
+)
+def test_an_error_in_a_users_function_keeps_its_traceback(faulty):
+    with pytest.raises(ZeroDivisionError) as raised:
+        compare(faulty, episodes=2)
+    assert raised.traceback[-1].name == "<lambda>"
