@@ -11,7 +11,7 @@ from torch import nn
 
 import maetad_env
 from maetad_baselines.learning.settings import TrainSettings
-from maetad_baselines.policies.learned import Blueprint
+from maetad_baselines.policies.learned import Architecture
 from maetad_baselines.policies.networks import PieceReader
 
 _EPOCHS = 15
@@ -19,18 +19,18 @@ _MOST_PIECES = 100_000
 
 
 def fit_classifier(
-    settings: TrainSettings, blueprint: Blueprint, env_settings: dict[str, Any]
+    settings: TrainSettings, architecture: Architecture, env_settings: dict[str, Any]
 ) -> PieceReader:
     """Fit on freshly dealt pieces, each labelled with its true aggregator."""
-    reader: PieceReader = blueprint.build()
-    copies = max(1, settings.agents_at_once // blueprint.n_agents)
+    reader: PieceReader = architecture.build()
+    copies = max(1, settings.agents_at_once // architecture.n_agents)
     env = maetad_env.vector_env(copies, **{**env_settings, "split": "train"})
-    deals = min(settings.steps // settings.episode_steps, _MOST_PIECES // blueprint.n_agents)
+    deals = min(settings.steps // settings.episode_steps, _MOST_PIECES // architecture.n_agents)
     pieces, labels = [], []
     for batch in range(max(1, deals // copies)):
         observations, _ = env.reset(seed=None if batch else settings.seed)
         pieces.append(reader.piece(torch.from_numpy(observations).flatten(0, 1)).numpy())
-        labels += [game.truth for game in env.games]
+        labels.append(env.truth.ravel())
     layers = [layer for layer in reader.layers if isinstance(layer, nn.Linear)]
     model = MLPClassifier(
         [layer.out_features for layer in layers[:-1]],

@@ -1,114 +1,180 @@
-"""PPO, MAPPO and DQN, set up to learn in stretches between checkpoints."""
+"""What PPO and DQN share: playing a batch of episodes, and stepping the optimiser."""
 
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from stable_baselines3 import PPO
-from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.utils import ConstantSchedule
-from torch import nn
+from torch import Tensor, nn
 
-from maetad_baselines.learning.sb3 import (
-    BatchedBootstrap,
-    IndependentDQN,
-    ScorerActorCritic,
-    ScorerQPolicy,
-)
+from maetad_baselines.learning.critic import CentralCritic, central_facts
 from maetad_baselines.learning.settings import TrainSettings
-from maetad_baselines.learning.vec_env import MatchingVecEnv
-from maetad_baselines.policies.learned import Blueprint
+from maetad_baselines.policies.learned import Architecture
+from maetad_baselines.policies.networks import experience
+from maetad_env.envs import VectorMatchingEnv
 
-_REPLAY_ROLLOUTS = 8
+_LARGEST_GRADIENT = 0.5
 
 
-class ReinforcementLearner:
+class Experience(NamedTuple):
+    """Whole episodes of T steps. The last axis but one is the row: one agent of one copy."""
+
+    pieces: Tensor
+    """[T + 1, R, O] observations, or only the first if pieces last through an episode."""
+    labels: Tensor
+    """[T + 1 or 1, R, 1]: an aggregator for each piece's problem, before any shuffling."""
+    features: Tensor
+    """[T + 1, M, R, FEATURES]."""
+    facts: Tensor
+    """[T + 1, R, K]: what a central critic reads. Without one, K is 0."""
+    outputs: Tensor
+    """[T + 1, M, R, 2]: the network's, as it played."""
+    actions: Tensor
+    """[T, 1, R, 1]."""
+    rewards: Tensor
+    """[T, R, 1]."""
+
+    def take(self, rows: slice) -> "Experience":
+        return Experience(*(part[..., rows, :].contiguous() for part in self))
+
+
+class Learner(ABC):
     def __init__(
         self,
         settings: TrainSettings,
-        blueprint: Blueprint,
-        env_settings: dict[str, Any],
-        reward_unit: float,
+        architecture: Architecture,
+        env: VectorMatchingEnv,
+        typical_error: float,
         device: str,
     ) -> None:
-        self._settings = settings
-        central = settings.algorithm == "mappo"
-        # Small budgets get fewer copies, so that each checkpoint still has a whole rollout.
-        affordable = settings.steps // (settings.checkpoints * settings.episode_steps)
-        copies = max(1, min(settings.agents_at_once // blueprint.n_agents, affordable))
-        self.steps_per_rollout = copies * settings.episode_steps
-        self._env = MatchingVecEnv(
-            copies,
-            agent_index=central or settings.per_agent,
-            state=central,
-            reward_unit=reward_unit / (1 - min(settings.gamma, 0.99)),
-            **{**env_settings, "max_cycles": settings.episode_steps, "split": "train"},
-        )
-        self._frames = self.steps_per_rollout * blueprint.n_agents
-        # Equal minibatches, none of them a small remainder.
-        batches = max(1, round(self._frames / settings.batch_size))
-        network: dict[str, Any] = {"blueprint": blueprint, "optimizer_kwargs": {"fused": True}}
-        shared: dict[str, Any] = {
-            "env": self._env,
-            "gamma": settings.gamma,
-            "batch_size": max(
-                d for d in range(1, self._frames // batches + 1) if self._frames % d == 0
-            ),
-            "seed": settings.seed,
-            "device": device,
-            "policy_kwargs": network,
-        }
-        self._model: Any
-        if settings.algorithm == "dqn":
-            self._model = IndependentDQN(
-                ScorerQPolicy,
-                buffer_size=_REPLAY_ROLLOUTS * self._frames,
-                learning_starts=0,
-                train_freq=settings.episode_steps,
-                gradient_steps=settings.epochs * batches,
-                target_update_interval=self._frames,
-                **shared,
-            )
-        else:
-            network["state_layout"] = self._env.env.state_layout if central else None
-            self._model = PPO(
-                ScorerActorCritic,
-                n_steps=settings.episode_steps,
-                n_epochs=settings.epochs,
-                gae_lambda=settings.gae_lambda,
-                **shared,
-            )
-        self._model.set_logger(Logger(None, []))
-        self.network: nn.Module = self._model.policy.scorer
+        self.settings, self.env, self.device = settings, env, device
+        self._layout, self._typical_error = architecture.parts, typical_error
+        self.generator = torch.Generator(device)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(settings.seed)
+            self.network: Any = architecture.build()
+            self.critic = CentralCritic() if settings.algorithm == "mappo" else None
+        self._modules = nn.ModuleList(filter(None, [self.network, self.critic])).to(device)
+        self._parameters = list(self._modules.parameters())
+        self._optimiser = torch.optim.Adam(self._parameters, betas=(0.9, 0.99), fused=True)
 
-    def learn(self, rollouts: int, remaining: float, seed: int) -> None:
-        """Starts from a fresh seed and fresh episodes, so a resumed run draws the same ones."""
-        model, settings = self._model, self._settings
-        model.set_random_seed(seed)
-        model.lr_schedule = ConstantSchedule(settings.learning_rate * remaining)
-        callback = None
-        if isinstance(model, IndependentDQN):
-            model.epsilon = settings.exploration * remaining
-        else:
-            model.ent_coef = settings.entropy * remaining
-            callback = BatchedBootstrap()
-        model.learn(rollouts * self._frames, callback, log_interval=None)
+    @abstractmethod
+    def probabilities(self, scores: Tensor, remaining: float) -> Tensor:
+        """[M, R] scores to the chances of exploring each aggregator."""
+
+    @abstractmethod
+    def losses(self, played: Experience, remaining: float) -> Iterator[dict[str, Tensor]]:
+        """Yield each minibatch's figures for the log. The one named `loss` is minimised."""
+
+    def learn(self, schedule: np.ndarray, seed: int) -> dict[str, float]:
+        """Play and learn once for each share of the budget that remains; return mean figures.
+
+        It starts from a fresh seed, so that a resumed run draws the same episodes.
+        """
+        self.generator.manual_seed(seed)
+        self.env.reset(seed=seed)
+        log = []
+        for remaining in schedule.tolist():
+            self._optimiser.param_groups[0]["lr"] = self.settings.learning_rate * remaining
+            for figures in self.losses(self.play(remaining), remaining):
+                self._optimiser.zero_grad()
+                figures["loss"].backward()
+                nn.utils.clip_grad_norm_(self._parameters, _LARGEST_GRADIENT, foreach=True)
+                self._optimiser.step()
+                log.append(torch.stack(list(figures.values())).detach())
+        return dict(zip(figures, torch.stack(log).mean(0).tolist(), strict=True))
+
+    @torch.no_grad()
+    def play(self, remaining: float) -> Experience:
+        env, memory = self.env, None
+        observations, infos = env.reset()
+        actions, line = self._tensor(env.profile), self._tensor(env.line)
+        kept: dict[str, list[Tensor]] = {name: [] for name in Experience._fields}
+        for step in range(env.max_cycles + 1):
+            rows = self._tensor(observations).flatten(0, 1)
+            if step == 0 or env.scenario.rules.stream:
+                reading = self.network.read(rows[None])
+                kept["pieces"].append(rows)
+                kept["labels"].append(self._labels() if self.settings.label_weight else rows[:, :0])
+            features = experience(rows, self._layout)
+            outputs, memory = self.network(reading, features[None], memory)
+            kept["features"].append(features)
+            kept["outputs"].append(outputs[0])
+            kept["facts"].append(self._facts(actions, line, infos) if self.critic else rows[:, :0])
+            if step < env.max_cycles:
+                actions = self._draw(self.probabilities(outputs[0, ..., 0], remaining))
+                actions = actions.view_as(line)
+                observations, rewards, _, _, infos = env.step(actions)
+                kept["actions"].append(actions.view(1, -1, 1))
+                kept["rewards"].append(self._shaped(rewards, infos).view(-1, 1))
+        return Experience(*map(torch.stack, kept.values()))
+
+    def minibatches(self) -> list[slice]:
+        """`epochs` passes over the rows, in runs of whole copies."""
+        copies, agents = self.env.num_envs, self.env.num_agents
+        wanted = round(copies * agents * self.env.max_cycles / self.settings.batch_size)
+        ends = np.linspace(0, copies, np.clip(wanted, 1, copies) + 1).astype(int) * agents
+        return [slice(*run) for run in pairwise(ends.tolist())] * self.settings.epochs
+
+    def returns(self, rewards: Tensor, values: Tensor) -> Tensor:
+        """TD(lambda) targets from T rewards and T + 1 values. Episodes end by a time limit."""
+        gamma, blend = self.settings.gamma, self.settings.gae_lambda
+        targets = [values[-1]]
+        for step in reversed(range(len(rewards))):
+            targets.append(rewards[step] + gamma * values[step + 1].lerp(targets[-1], blend))
+        return torch.stack(targets[:0:-1])
+
+    def with_label_loss(
+        self, figures: dict[str, Tensor], reading: Tensor, labels: Tensor
+    ) -> dict[str, Tensor]:
+        """Add the cross-entropy of the reader's belief, if the settings ask for it."""
+        if not self.settings.label_weight:
+            return figures
+        loss = -(reading.gather(1, labels[:, None]) + 1e-8).log().mean()
+        total = figures["loss"] + self.settings.label_weight * loss
+        return {**figures, "loss": total, "label_loss": loss}
 
     def state(self) -> dict[str, np.ndarray]:
-        policy = self._model.policy
-        tensors = {f"weights/{name}": value for name, value in policy.state_dict().items()}
-        for index, moments in policy.optimizer.state_dict()["state"].items():
+        tensors = {f"weights/{name}": value for name, value in self._modules.state_dict().items()}
+        for index, moments in self._optimiser.state_dict()["state"].items():
             tensors |= {f"optimiser/{index}/{name}": value for name, value in moments.items()}
         return {name: value.cpu().numpy() for name, value in tensors.items()}
 
     def restore(self, state: dict[str, np.ndarray]) -> None:
-        policy = self._model.policy
-        weights, optimiser = {}, policy.optimizer.state_dict()
+        weights, optimiser = {}, self._optimiser.state_dict()
         for key, array in state.items():
             match key.split("/"):
                 case ["weights", name]:
                     weights[name] = torch.tensor(array)
                 case ["optimiser", index, name]:
                     optimiser["state"].setdefault(int(index), {})[name] = torch.tensor(array)
-        policy.load_state_dict(weights)
-        policy.optimizer.load_state_dict(optimiser)
+        self._modules.load_state_dict(weights)
+        self._optimiser.load_state_dict(optimiser)
+
+    def _tensor(self, array: Any) -> Tensor:
+        return torch.as_tensor(array, device=self.device)
+
+    def _draw(self, probabilities: Tensor) -> Tensor:
+        draws = torch.rand(probabilities.shape[1], generator=self.generator, device=self.device)
+        return (probabilities[:-1].cumsum(0) < draws).sum(0)
+
+    def _labels(self) -> Tensor:
+        scenario = self.env.scenario
+        served = scenario.rules.aggregators or scenario.problems
+        first = np.array([served.index(p) if p in served else 0 for p in scenario.problems])
+        return self._tensor(first[self.env.batch.problem]).view(-1, 1)
+
+    def _facts(self, profile: Tensor, line: Tensor, infos: dict[str, Any]) -> Tensor:
+        errors = self._tensor(infos["anomaly_score"]) / self._typical_error
+        return central_facts(profile, line, self._tensor(infos["matched"]), errors)
+
+    def _shaped(self, rewards: Any, infos: dict[str, Any]) -> Tensor:
+        """[B, N] rewards to learn from. Values are then 0 under random play, and 1 at no error."""
+        settings = self.settings
+        mixed = self._tensor(rewards).lerp(
+            -self._tensor(infos["anomaly_score"]), settings.own_share
+        )
+        mixed = mixed.lerp(mixed.mean(1, keepdim=True), settings.team_share)
+        return (1 + mixed / self._typical_error) * (1 - min(settings.gamma, 0.99))

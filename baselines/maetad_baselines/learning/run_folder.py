@@ -1,5 +1,7 @@
 """The folder that a training run writes: its checkpoint, its curves and, at the end, its policy."""
 
+import csv
+from contextlib import AbstractContextManager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -9,7 +11,7 @@ import numpy as np
 from maetad_baselines.policies.learned import LearnedPolicy
 from maetad_env import storage
 
-_CHECKPOINT_VERSION = 1
+_CHECKPOINT_VERSION = 2
 
 
 class RunFolder:
@@ -19,6 +21,10 @@ class RunFolder:
         self._identity = identity
         storage.check_writable(self.path)
 
+    def locked(self) -> AbstractContextManager[None]:
+        """Refuses a second run in the folder, which would overwrite this one's checkpoints."""
+        return storage.locked(self.path, "training run", wait=False)
+
     def finished(self) -> LearnedPolicy | None:
         if not (self.path / "policy.json").exists():
             return None
@@ -26,24 +32,30 @@ class RunFolder:
         self._require_same_run(policy.record)
         return policy
 
-    def checkpoint(self) -> tuple[list[list[float]], dict[str, np.ndarray]] | None:
-        """The curve so far, and the learner's state."""
+    def checkpoint(self) -> tuple[dict[str, Any], dict[str, np.ndarray]] | None:
+        """The curve and the log so far, and the learner's state."""
         if not (self.path / "checkpoint.json").exists():
             return None
         record, state = storage.load_folder(self.path, "checkpoint", _CHECKPOINT_VERSION)
         self._require_same_run(record)
-        return record["curve"], state
+        return {name: record[name] for name in ("curve", "log")}, state
 
     def save_checkpoint(self, record: dict[str, Any], state: dict[str, np.ndarray]) -> None:
         storage.save_folder(self.path, "checkpoint", _CHECKPOINT_VERSION, record, state)
-        lines = ["steps,score", *(f"{steps},{score}" for steps, score in record["curve"]), ""]
-        storage.write_bytes(self.path / "curve.csv", "\n".join(lines).encode())
+        points = zip(record["curve"], [{}, *record["log"]], strict=True)
+        rows = [{"steps": steps, "score": score, **figures} for (steps, score), figures in points]
+        with storage.atomic_path(self.path / "curve.csv") as path, path.open("w") as file:
+            table = csv.DictWriter(file, rows[-1], lineterminator="\n")
+            table.writeheader()
+            table.writerows(rows)
         if find_spec("tensorboard"):
             from torch.utils.tensorboard import SummaryWriter
 
             steps, score = record["curve"][-1]
             with SummaryWriter(str(self.path / "tensorboard")) as board:
                 board.add_scalar("validation/score", score, steps)
+                for name, value in record["log"][-1].items():
+                    board.add_scalar(f"train/{name}", value, steps)
 
     def finish(self, policy: LearnedPolicy) -> None:
         policy.save(self.path)

@@ -14,38 +14,49 @@ BUDGETS = {
     "large": 40_000,
 }
 
-_LOWEST = {"seed": 0, "width": 4, "batch_size": 2}
-_HIGHEST = {"width": 8192}
+_LOWEST = {"seed": 0, "width": 0, "batch_size": 2}
+_HIGHEST = {"width": 8192, "hidden": 2048}
 
 
 @dataclass(frozen=True)
 class TrainSettings:
     algorithm: str = "ppo"
-    """`ppo`, `dqn`, `mappo` or `classifier`."""
+    """`ppo`, `recurrent-ppo`, `mappo`, `dqn` or `classifier`."""
     seed: int = 0
+    """Decides the first weights, the training episodes and the exploration."""
     steps: int = 100_000
-    """The budget in environment steps, in each of which all agents of one copy act. Unless it is
-    given, a built-in scenario has its own, in `BUDGETS`."""
+    """The budget in environment steps, in each of which all agents of one copy act."""
     per_agent: bool = False
     """One network per agent in place of a shared one, for `ppo` and `dqn`."""
     width: int = 128
-    """Units in the network's first layer."""
+    """Units in the first layer that reads the agent's piece. With 0, the piece is not read."""
+    hidden: int = 16
+    """Units for each aggregator in the layers that score it, and in the memory."""
     episode_steps: int = 10
     """The length of training episodes. Short ones show more samples for the same budget."""
-    agents_at_once: int = 768
+    agents_at_once: int = 1536
     """The number of copies is chosen to hold about this many agents."""
-    batch_size: int = 1024
+    batch_size: int = 4096
+    """About how many agent steps each gradient step learns from, in whole episodes."""
     epochs: int = 1
     """How many times an agent's step is learned from, on average."""
     learning_rate: float = 0.004
-    """At the start; it falls linearly to 0."""
+    """Adam's at the start; it falls linearly to 0."""
     gamma: float = 0.75
+    """The discount of later rewards."""
     gae_lambda: float = 0.4
+    """How far targets follow the rewards that came (1) and not the next step's value (0)."""
     entropy: float = 0.02
     """PPO's entropy bonus at the start; it falls linearly to 0."""
     exploration: float = 0.3
     """DQN's chance of a random action at the start; it falls linearly to 0."""
-    checkpoints: int = 20
+    team_share: float = 0.0
+    """The share of the reward learned from that is the mean reward of all agents."""
+    own_share: float = 0.0
+    """The share of the reward learned from that is the agent's own Eq. (2), whatever it is paid."""
+    label_weight: float = 0.0
+    """The weight of a supervised loss that teaches the network each piece's problem."""
+    checkpoints: int = 10
     """How many times the policy is validated and saved."""
 
     def __post_init__(self) -> None:
@@ -61,6 +72,14 @@ class TrainSettings:
             object.__setattr__(self, name, value)
         if self.per_agent and self.algorithm not in ("ppo", "dqn"):
             raise ValueError(f"per_agent is for ppo and dqn, not {self.algorithm}")
+        if self.steps < self.episode_steps:
+            raise ValueError(f"steps must cover one training episode of {self.episode_steps} steps")
+
+    @property
+    def network(self) -> str:
+        """The kind of network that the algorithm trains."""
+        special = {"classifier": "classifier", "recurrent-ppo": "recurrent-scorer"}
+        return special.get(self.algorithm, "scorer-per-agent" if self.per_agent else "scorer")
 
     @classmethod
     def for_scenario(cls, scenario: str, steps: int | None = None, **given: Any) -> "TrainSettings":

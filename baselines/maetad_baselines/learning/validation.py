@@ -7,6 +7,7 @@ import numpy as np
 
 import maetad_env
 from maetad_baselines.evaluation.statistics import score
+from maetad_baselines.policies.base import BatchedPolicy, PublicView
 
 _AGENTS = 1536
 
@@ -32,6 +33,9 @@ class Validation:
 
     def score(self, choose: Callable[[np.ndarray], np.ndarray]) -> float:
         """`choose` maps [B, N, O] observations to [B, N] actions."""
+        if isinstance(choose, BatchedPolicy):
+            choose.start(PublicView(self.env))
+            choose = choose.choose
         return float(score(self._welfare(choose), self._random, self._truth))
 
     def _welfare(self, choose: Callable[[np.ndarray], np.ndarray]) -> Any:

@@ -6,50 +6,66 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor
 
-from maetad_baselines.policies.base import Observations, Policy, PublicView, by_agent, stack
-from maetad_baselines.policies.networks import PieceReader, Scorer, ScorerPerAgent, one_thread
+from maetad_baselines.policies.base import BatchedPolicy, PublicView
+from maetad_baselines.policies.networks import (
+    CONTEXT,
+    FEATURES,
+    Layout,
+    Memory,
+    PieceReader,
+    Scorer,
+    ScorerPerAgent,
+    experience,
+    plain_torch,
+)
 from maetad_env import checks, storage
 from maetad_env.scenarios import BUILT_IN
 
-FORMAT_VERSION = 1
-NETWORKS = ("scorer", "scorer-per-agent", "classifier")
+FORMAT_VERSION = 2
+NETWORKS = ("scorer", "recurrent-scorer", "scorer-per-agent", "classifier")
 MAX_AGENT_NETWORKS = 4096
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class Architecture:
     """A network's shape, and the environment that it fits."""
 
     network: str
     width: int
+    hidden: int
     layout: dict[str, list[int]]
     """Where each part of an observation starts and stops."""
     problems: list[str]
     n_agents: int
 
     @classmethod
-    def of(cls, env: Any, network: str, width: int) -> "Blueprint":
+    def of(cls, env: Any, network: str, width: int, hidden: int) -> "Architecture":
         view = PublicView.of(env)
         layout = {name: [part.start, part.stop] for name, part in view.observation_layout.items()}
-        return cls(network, width, layout, list(view.problems), len(view.possible_agents))
+        return cls(network, width, hidden, layout, list(view.problems), view.num_agents)
+
+    @property
+    def parts(self) -> Layout:
+        return {name: slice(*bounds) for name, bounds in self.layout.items()}
 
     @property
     def per_agent(self) -> bool:
         return self.network == "scorer-per-agent"
 
-    def build(self) -> Any:
-        layout = {name: slice(*bounds) for name, bounds in self.layout.items()}
+    def build(self) -> PieceReader | Scorer | ScorerPerAgent:
         if checks.choice("network", self.network, NETWORKS) == "classifier":
-            return PieceReader(layout, self.width, len(self.problems))
+            start, stop = self.layout["connection"]
+            return PieceReader(self.parts, self.width, stop - start)
+        shape = self.parts, self.width, self.hidden, self.network == "recurrent-scorer"
         if self.per_agent:
             count = checks.whole_number("agents", self.n_agents, 1, MAX_AGENT_NETWORKS)
-            return ScorerPerAgent(layout, self.width, count)
-        return Scorer(layout, self.width)
+            return ScorerPerAgent([Scorer(*shape) for _ in range(count)])
+        return Scorer(*shape)
 
     def require_fit(self, env: Any) -> None:
-        here = Blueprint.of(env, self.network, self.width)
+        here = Architecture.of(env, self.network, self.width, self.hidden)
         compared = {"problems": "problems", "layout": "observation layout"}
         if self.per_agent:
             compared["n_agents"] = "one network per agent, and an agent count of"
@@ -61,77 +77,124 @@ class Blueprint:
                 )
 
 
-class LearnedPolicy(Policy):
-    """Each agent takes the aggregator that a network scores highest on its own observation."""
+class LearnedPolicy(BatchedPolicy):
+    """Each agent takes the aggregator that a network scores highest on its own observations."""
 
-    def __init__(self, blueprint: Blueprint, network: nn.Module, record: dict[str, Any]) -> None:
+    def __init__(
+        self, architecture: Architecture, network: torch.nn.Module, record: dict[str, Any]
+    ) -> None:
         super().__init__()
-        self.blueprint = blueprint
+        self.architecture = architecture
         self.network = network
         self.record = record
-        """How it was trained: settings, seed, versions and learning curve."""
-        self._fitted: Any = None
+        """How it was trained: settings, environment, versions, learning curve and losses."""
+        self._memory: Memory = None
 
     @property
     def curve(self) -> list[tuple[int, float]]:
         """(environment steps, validation score) through training."""
         return [(steps, score) for steps, score in self.record.get("curve", [])]
 
-    def act(self, env: Any, observations: Observations) -> dict[str, int]:
-        if env is not self._fitted:
-            self.blueprint.require_fit(env)
-            self._fitted = env
-        return by_agent(env, self.choose(stack(env, observations)))
+    def start(self, env: Any) -> None:
+        self.architecture.require_fit(env)
+        super().start(env)
+        self._memory = None
 
-    @one_thread()
-    @torch.no_grad()
+    def reset(self) -> None:
+        super().reset()
+        self._memory = None
+
     def choose(self, observations: np.ndarray) -> np.ndarray:
-        """[..., N, O] observations to [..., N] actions, as `vector_env` takes them."""
-        if self.blueprint.per_agent:
-            observations = with_agent_index(observations)
-        device = next(self.network.parameters()).device
-        rows = torch.as_tensor(observations.reshape(-1, observations.shape[-1]), device=device)
-        return self.network(rows).argmax(-1).reshape(observations.shape[:-1]).cpu().numpy()
+        """[..., N, O] observations to [..., N] actions, as `vector_env` takes them.
+
+        A recurrent policy takes each call for the next step: call `reset` between episodes.
+        """
+        return self.scores(observations).argmax(-1)
+
+    def scores(self, observations: np.ndarray) -> np.ndarray:
+        """Like `choose`, but returns the [..., N, M] scores of all aggregators."""
+        network: Any = self.network
+        device = next(network.parameters()).device
+        rows = torch.as_tensor(observations, dtype=torch.float32, device=device)
+        shape, rows = rows.shape[:-1], rows.flatten(0, -2)
+        if self._memory and self._memory[0].shape[2] != len(rows):
+            raise ValueError("the number of agents changed within an episode: call reset() first")
+        with plain_torch(device.type), torch.no_grad():
+            if isinstance(network, PieceReader):
+                scores = network(rows)
+            else:
+                features = experience(rows, self.architecture.parts)[None]
+                outputs, self._memory = network(network.read(rows[None]), features, self._memory)
+                scores = outputs[0, ..., 0].T
+        return scores.reshape(*shape, -1).cpu().numpy()
 
     def save(self, path: storage.PathLike) -> None:
-        description = {"blueprint": asdict(self.blueprint), "record": self.record}
+        description = {"architecture": asdict(self.architecture), "record": self.record}
         weights = {name: value.cpu().numpy() for name, value in self.network.state_dict().items()}
         storage.save_folder(path, "policy", FORMAT_VERSION, description, weights)
 
     @classmethod
+    @plain_torch()
     def load(cls, path: storage.PathLike) -> "LearnedPolicy":
-        description, weights = storage.load_folder(path, "policy", FORMAT_VERSION)
+        description, arrays = storage.load_folder(path, "policy", FORMAT_VERSION)
         with storage.reading(path):
-            blueprint = Blueprint(**description["blueprint"])
+            weights = {
+                name: torch.tensor(checks.stored(name, weight, "float32"))
+                for name, weight in arrays.items()
+            }
+            if description["format_version"] == 1:
+                saved = description["blueprint"]
+                description["architecture"] = {**saved, "hidden": saved["width"] // 4}
+                weights = _from_format_1(weights)
+            architecture = Architecture(**description["architecture"])
             # Built without storage, so the sizes that the file claims allocate nothing.
             with torch.device("meta"):
-                network = blueprint.build()
-            tensors = {
-                name: torch.tensor(checks.stored(name, weight, "float32"))
-                for name, weight in weights.items()
-            }
-            network.load_state_dict(tensors, assign=True)
-            loaded = cls(blueprint, network, description["record"])
+                network = architecture.build()
+            network.load_state_dict(weights, assign=True)
+            loaded = cls(architecture, network, description["record"])
             if loaded.curve:
                 checks.stored("curve", np.array(loaded.curve, float), "float64", "n", 2)
             return loaded
 
 
-class ShippedPolicy(Policy):
+def _from_format_1(weights: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Format 1's scorer is today's with fewer inputs: the rest get weights of zero."""
+    pad, weights = torch.nn.functional.pad, dict(weights)
+    prefixes = [name.removesuffix("each.bias") for name in weights if name.endswith("each.bias")]
+    for at in prefixes:
+        each, belief = weights.pop(f"{at}each.weight").split([5, 1], 1)
+        context, common, belief_here = weights.pop(f"{at}shared.weight").split([CONTEXT, 3, 1], 1)
+        count = len(weights[f"{at}reader.layers.4.bias"]) - CONTEXT
+        weights |= {
+            f"{at}roles.weight": torch.zeros(count * CONTEXT, count),
+            f"{at}roles.bias": torch.zeros(count * CONTEXT),
+            f"{at}from_piece.weight": torch.cat([belief, context], 1),
+            f"{at}from_piece.bias": weights.pop(f"{at}each.bias") + weights.pop(f"{at}shared.bias"),
+            f"{at}from_belief_here": belief_here[:, 0].contiguous(),
+            f"{at}from_experience.weight": pad(torch.cat([each, common], 1), (0, FEATURES - 8)),
+            f"{at}compare.bias": weights.pop(f"{at}mix.bias"),
+            f"{at}head.weight": pad(weights.pop(f"{at}score.weight"), (0, 0, 0, 1)),
+            f"{at}head.bias": pad(weights.pop(f"{at}score.bias"), (0, 1)),
+        }
+    return weights
+
+
+class ShippedPolicy(BatchedPolicy):
     """An algorithm's shipped weights for whichever built-in scenario it is asked to play."""
 
     def __init__(self, algorithm: str, root: Path) -> None:
         super().__init__()
         self.algorithm = algorithm
         self._root = root
-        self._env: Any = None
         self.curve: list[tuple[int, float]] = []
 
-    def act(self, env: Any, observations: Observations) -> dict[str, int]:
-        if env is not self._env:
-            self._policy = self.load(PublicView.of(env).scenario_name)
-            self._env, self.curve = env, self._policy.curve
-        return self._policy.act(env, observations)
+    def start(self, env: Any) -> None:
+        self._policy = self.load(env.scenario_name)
+        self._policy.start(env)
+        self.curve = self._policy.curve
+
+    def choose(self, observations: np.ndarray) -> np.ndarray:
+        return self._policy.choose(observations)
 
     def load(self, scenario: str) -> LearnedPolicy:
         if scenario not in BUILT_IN:
@@ -140,11 +203,3 @@ class ShippedPolicy(Policy):
                 f"'maetad train {self.algorithm} --scenario ...', and give its folder"
             )
         return LearnedPolicy.load(self._root / scenario / self.algorithm)
-
-
-def with_agent_index(observations: np.ndarray) -> np.ndarray:
-    """Append each agent's index to [..., N, O] observations."""
-    indices = np.arange(observations.shape[-2], dtype=np.float32)[:, None]
-    return np.concatenate(
-        [observations, np.broadcast_to(indices, (*observations.shape[:-1], 1))], -1
-    )

@@ -1,28 +1,42 @@
-"""The networks of the learned policies. Each maps observations to one score per aggregator."""
+"""The networks of the learned policies.
 
-from collections.abc import Iterator, Mapping
+Shapes name T steps, M aggregators and R rows: a row is one agent of one copy, copy after copy.
+Aggregators come before rows, because torch is slow at sums and softmaxes over a short last axis.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import pairwise
+from typing import TypeAlias
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-Layout = Mapping[str, slice]
+Layout: TypeAlias = Mapping[str, slice]
+Memory: TypeAlias = tuple[Tensor, tuple[Tensor, Tensor]] | None
+"""The last step's experience, and the LSTM's state. None at an episode's start."""
+
+CONTEXT = 8
+"""How many numbers describe the piece, beside its belief."""
+FEATURES = 12
+"""How many numbers describe an agent's experience of an aggregator."""
 
 # Utilities are compared on a scale that is logarithmic above this size.
 _SMALL_UTILITY = 0.05
-_CONTEXT = 8
 
 
 @contextmanager
-def one_thread() -> Iterator[None]:
-    """These networks are too small to gain from threads, which crawl when a core is busy."""
-    before = torch.get_num_threads()
+def plain_torch(device: str = "cpu") -> Iterator[None]:
+    """Float32 on one thread, whatever the caller has set. Networks this small gain from no more."""
+    threads, dtype = torch.get_num_threads(), torch.get_default_dtype()
     torch.set_num_threads(1)
+    torch.set_default_dtype(torch.float32)
     try:
-        yield
+        with torch.inference_mode(False), torch.autocast(torch.device(device).type, enabled=False):
+            yield
     finally:
-        torch.set_num_threads(before)
+        torch.set_num_threads(threads)
+        torch.set_default_dtype(dtype)
 
 
 def mlp(*sizes: int) -> nn.Sequential:
@@ -44,75 +58,110 @@ class PieceReader(nn.Module):
         inputs = size(layout["data"]) + size(layout["positions"])
         self.layers = mlp(inputs, width, width // 2, outputs)
 
-    def piece(self, observations: torch.Tensor) -> torch.Tensor:
+    def piece(self, observations: Tensor) -> Tensor:
         """The input, roughly centred: a blank reading is then -1, and a missing one 0."""
-        data, positions = (observations[:, self.layout[name]] for name in ("data", "positions"))
-        held = nn.functional.interpolate(positions[:, None], data.shape[1])[:, 0]
+        data, positions = (observations[..., self.layout[name]] for name in ("data", "positions"))
+        held = positions.repeat_interleave(data.shape[-1] // positions.shape[-1], -1)
         return torch.cat([3 * data - held, positions - 0.25], -1)
 
-    def forward(self, observations: torch.Tensor) -> torch.Tensor:
+    def forward(self, observations: Tensor) -> Tensor:
         return self.layers(self.piece(observations))
 
 
-class Scorer(nn.Module):
-    """One small network scores every aggregator from the agent's experience of it.
+def experience(observations: Tensor, layout: Layout) -> Tensor:
+    """[R, O] observations to [M, R, FEATURES]: what play has shown of each aggregator."""
+    connection, utility, tried, loads = (
+        observations[:, layout[name]].T.contiguous()
+        for name in ("connection", "utility", "tried", "loads")
+    )
+    overloaded = torch.zeros_like(loads)
+    if "overloaded" in layout:
+        overloaded = observations[:, layout["overloaded"]].T
+    level = torch.asinh(utility / _SMALL_UTILITY) / 2
+    best = level.masked_fill(tried == 0, -torch.inf).amax(0)
+    load = loads * len(loads) - 1
+    level_here, load_here = (level * connection).sum(0), (load * connection).sum(0)
+    each = [connection, tried, level, (level - best) * tried, load]
+    common = [best, tried.mean(0), level_here]
+    lead = torch.tanh(4 * (level - level_here)) * tried
+    more = [overloaded, lead, load_here, torch.tanh(4 * (best - level_here))]
+    return torch.stack(torch.broadcast_tensors(*each, *common, *more)).permute(1, 2, 0).contiguous()
 
-    The piece adds a prior for each aggregator. Apart from that prior the aggregators are treated
-    alike, so a rule for exploring them is learned once.
+
+class Scorer(nn.Module):
+    """One small network scores every aggregator, so a rule for exploring is learned once.
+
+    With `recurrent`, an LSTM keeps a memory of each aggregator, again with shared weights.
+    With a `width` of 0, the piece is not read.
     """
 
-    def __init__(self, layout: Layout, width: int) -> None:
+    def __init__(self, layout: Layout, width: int, hidden: int, recurrent: bool) -> None:
         super().__init__()
-        self.layout = layout
-        self.n_aggregators = size(layout["connection"])
-        self.summary_size = hidden = width // 4
-        self.reader = PieceReader(layout, width, self.n_aggregators + _CONTEXT)
-        self.each = nn.Linear(6, hidden)
-        self.shared = nn.Linear(_CONTEXT + 4, hidden)
-        self.mix = nn.Linear(hidden, hidden)
-        self.compare = nn.Linear(hidden, hidden, bias=False)
-        self.score = nn.Linear(hidden, 1)
+        self.n_aggregators = count = size(layout["connection"])
+        self.reader = PieceReader(layout, width, count + CONTEXT) if width else None
+        self.roles = nn.Linear(count, count * CONTEXT)
+        self.from_piece = nn.Linear(1 + CONTEXT, hidden)
+        self.from_belief_here = nn.Parameter(torch.zeros(hidden))
+        self.from_experience = nn.Linear(FEATURES * (1 + recurrent), hidden, bias=False)
+        self.mix = nn.Linear(hidden, hidden, bias=False)
+        self.compare = nn.Linear(hidden, hidden)
+        self.lstm = nn.LSTM(hidden, hidden) if recurrent else None
+        self.head = nn.Linear(hidden, 2)
 
-    def forward(self, observations: torch.Tensor) -> torch.Tensor:
-        return self.scores_and_summary(observations)[0]
+    def read(self, observations: Tensor) -> Tensor:
+        """[T, R, O] to [T, M, R, 1 + CONTEXT]: a belief in each aggregator, and a code for it.
 
-    def scores_and_summary(self, observations: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """Return [B, M] scores, and [B, summary_size] features for a critic."""
-        connection, utility, tried, loads = (
-            observations[:, self.layout[name]]
-            for name in ("connection", "utility", "tried", "loads")
-        )
-        prior, context = self.reader(observations).split([self.n_aggregators, _CONTEXT], -1)
-        prior = prior.log_softmax(-1)
-        belief = prior.exp()
-        level = torch.asinh(utility / _SMALL_UTILITY) / 2
-        best = level.masked_fill(tried == 0, level.min()).amax(-1, keepdim=True)
-        load = loads * self.n_aggregators - 1
-        each = torch.stack([connection, tried, level, (level - best) * tried, load, belief], -1)
-        current = [(part * connection).sum(-1, keepdim=True) for part in (level, belief)]
-        shared = torch.cat([context, best, tried.mean(-1, keepdim=True), *current], -1)
-        hidden = (self.each(each) + self.shared(shared)[:, None]).relu()
-        hidden = (self.mix(hidden) + self.compare(hidden.mean(1, keepdim=True))).relu()
-        return self.score(hidden)[..., 0], hidden.mean(1)
+        The code tells aggregators apart, and may do so differently for each belief.
+        """
+        count = self.n_aggregators
+        if self.reader is None:
+            read = observations.new_zeros(*observations.shape[:2], count + CONTEXT)
+        else:
+            read = self.reader(observations)
+        belief = read[..., :count].mT.softmax(1)
+        roles = self.roles(belief.mT).unflatten(-1, (count, CONTEXT)).transpose(1, 2)
+        return torch.cat([belief[..., None], roles + read[:, None, :, count:]], -1)
+
+    def forward(
+        self, reading: Tensor, features: Tensor, memory: Memory = None
+    ) -> tuple[Tensor, Memory]:
+        """Return [T, M, R, 2]: each aggregator's score, and its share of the state's value.
+
+        `features` are T steps of `experience`. `reading` is of T steps, or of one for all.
+        """
+        inputs = features
+        if self.lstm:
+            last, state = memory or (features[:1], None)
+            inputs = torch.cat([features, 3 * features.diff(dim=0, prepend=last)], -1)
+        belief_here = (reading[..., :1] * features[..., :1]).sum(1, keepdim=True)
+        hidden = self.from_experience(inputs) + self.from_piece(reading)
+        hidden = hidden.addcmul_(belief_here, self.from_belief_here).relu_()
+        overall = self.compare(hidden.sum(1, keepdim=True) / self.n_aggregators)
+        hidden = (self.mix(hidden) + overall).relu_()
+        if self.lstm:
+            recalled, state = self.lstm(hidden.flatten(1, 2), state)
+            hidden, memory = hidden + recalled.view_as(hidden), (features[-1:], state)
+        return self.head(hidden), memory
 
 
 class ScorerPerAgent(nn.Module):
-    """A `Scorer` for each agent. An observation's last number is the index of its agent."""
+    """A `Scorer` without memory for each agent."""
 
-    def __init__(self, layout: Layout, width: int, n_agents: int) -> None:
+    def __init__(self, scorers: list[Scorer]) -> None:
         super().__init__()
-        self.scorers = [Scorer(layout, width) for _ in range(n_agents)]
-        self.agents = nn.ModuleList(self.scorers)
-        self.summary_size = self.scorers[0].summary_size
+        self.scorers = scorers
+        self.agents = nn.ModuleList(scorers)
 
-    def forward(self, observations: torch.Tensor) -> torch.Tensor:
-        return self.scores_and_summary(observations)[0]
+    def read(self, observations: Tensor) -> Tensor:
+        return self._each(Scorer.read, observations)
 
-    def scores_and_summary(self, observations: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        scores = observations.new_empty(len(observations), self.scorers[0].n_aggregators)
-        summary = observations.new_empty(len(observations), self.summary_size)
-        for index in observations[:, -1].unique().tolist():
-            rows = observations[:, -1] == index
-            scorer = self.scorers[int(index)]
-            scores[rows], summary[rows] = scorer.scores_and_summary(observations[rows])
-        return scores, summary
+    def forward(
+        self, reading: Tensor, features: Tensor, memory: Memory = None
+    ) -> tuple[Tensor, Memory]:
+        return self._each(lambda scorer, *own: scorer(*own)[0], reading, features), memory
+
+    def _each(self, call: Callable[..., Tensor], *tensors: Tensor) -> Tensor:
+        """Give each agent's network that agent's rows."""
+        by_agent = [part.unflatten(-2, (-1, len(self.scorers))).unbind(-2) for part in tensors]
+        results = [call(*own) for own in zip(self.scorers, *by_agent, strict=True)]
+        return torch.stack(results, -2).flatten(-3, -2)

@@ -1,17 +1,16 @@
 import csv
+import pickle
+import random
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
 import torch
-from stable_baselines3 import PPO
 
 import maetad_env
 from maetad_baselines import compare, policy
-from maetad_baselines.learning.learner import ReinforcementLearner
-from maetad_baselines.learning.sb3 import ActorAndCritic, BatchedBootstrap
+from maetad_baselines.learning.learner import Learner
 from maetad_baselines.learning.training import train
-from maetad_baselines.learning.vec_env import MatchingVecEnv
-from maetad_baselines.policies.learned import Blueprint
 from support import run_json, toy_arrays
 
 QUICK = {"steps": 4000, "checkpoints": 4, "agents_at_once": 192, "batch_size": 256, "max_cycles": 6}
@@ -20,39 +19,6 @@ TINY = QUICK | {"steps": 400}
 
 def weights(trained):
     return torch.cat([value.flatten() for value in trained.network.state_dict().values()])
-
-
-def test_the_vec_env_is_the_vector_env_and_reports_time_limits():
-    ours, plain = MatchingVecEnv(2, max_cycles=2), maetad_env.vector_env(2, max_cycles=2)
-    ours.seed(4)
-    np.testing.assert_array_equal(ours.reset(), plain.reset(seed=4)[0].reshape(24, -1))
-    for actions in np.random.default_rng(0).integers(3, size=(2, 24)):
-        observations, rewards, dones, infos = ours.step(actions)
-        expected = plain.step(actions.reshape(2, 12))
-        np.testing.assert_array_equal(observations, expected[0].reshape(24, -1))
-        np.testing.assert_array_equal(rewards, expected[1].ravel())
-    assert dones.all() and all(info["TimeLimit.truncated"] for info in infos)
-    last = [info["terminal_observation"] for info in infos]
-    np.testing.assert_array_equal(last, expected[4]["final_obs"].reshape(24, -1))
-
-
-def test_batched_bootstrapping_equals_stable_baselines_own():
-    returns = []
-    for callback in (None, BatchedBootstrap()):
-        model = PPO("MlpPolicy", MatchingVecEnv(2, max_cycles=3), n_steps=8, seed=0, device="cpu")
-        returns.append(model.learn(1, callback).rollout_buffer.returns)
-    np.testing.assert_allclose(*returns, atol=1e-5)
-
-
-def test_mappos_critic_reads_the_state_and_its_actor_does_not():
-    env = MatchingVecEnv(1, state=True, agent_index=True)
-    network = ActorAndCritic(Blueprint.of(env.env, "scorer", 32), env.env.state_layout)
-    seen = torch.tensor(env.reset())
-    own = env.env.single_observation_space.shape[0]
-    np.testing.assert_array_equal(seen[5, own:-1], env.env.state()[0])
-    other_state = torch.cat([seen[:, :own], torch.tensor(env.reset())[:, own:]], -1)
-    assert torch.equal(network.forward_actor(seen), network.forward_actor(other_state))
-    assert not torch.equal(network.forward_critic(seen), network.forward_critic(other_state))
 
 
 @pytest.mark.parametrize(
@@ -85,16 +51,61 @@ def test_a_seed_repeats_and_another_differs():
     assert torch.equal(first, again) and not torch.equal(first, other)
 
 
+@pytest.mark.parametrize("algorithm", ["ppo", "dqn", "classifier"])
+def test_training_leaves_the_callers_generators_alone(algorithm):
+    def states():
+        legacy = np.random.get_state()  # noqa: NPY002 - the global one is what is tested
+        return pickle.dumps([random.getstate(), legacy, torch.get_rng_state().tolist()])
+
+    before = states()
+    train(algorithm, **TINY)
+    assert states() == before
+
+
+@contextmanager
+def doubles():
+    torch.set_default_dtype(torch.float64)
+    try:
+        yield
+        assert torch.get_default_dtype() == torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+@pytest.mark.parametrize(
+    "mode", [torch.no_grad, torch.inference_mode, doubles, lambda: torch.autocast("cpu")]
+)
+@pytest.mark.parametrize("algorithm", ["mappo", "classifier"])
+def test_the_callers_torch_modes_change_nothing(algorithm, mode):
+    observations = maetad_env.vector_env(2).reset(seed=0)[0]
+    expected = train(algorithm, **TINY).scores(observations)
+    with mode():
+        np.testing.assert_array_equal(train(algorithm, **TINY).scores(observations), expected)
+
+
+def test_a_folder_takes_one_run_at_a_time(tmp_path, monkeypatch):
+    learn = Learner.learn
+
+    def with_an_intruder(*arguments):
+        with pytest.raises(BlockingIOError, match="another training run"):
+            train("ppo", out=tmp_path, **TINY)
+        return learn(*arguments)
+
+    monkeypatch.setattr(Learner, "learn", with_an_intruder)
+    assert train("ppo", out=tmp_path, **TINY).curve == policy(tmp_path).curve
+
+
 @pytest.mark.parametrize("algorithm", ["ppo", "mappo", "dqn"])
 def test_an_interrupted_run_resumes(algorithm, tmp_path, monkeypatch):
-    learn, calls = ReinforcementLearner.learn, []
+    learn, calls = Learner.learn, []
 
     def interrupted_once(*arguments):
         calls.append(learn(*arguments))
         if len(calls) == 3:
             raise KeyboardInterrupt
+        return calls[-1]
 
-    monkeypatch.setattr(ReinforcementLearner, "learn", interrupted_once)
+    monkeypatch.setattr(Learner, "learn", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         train(algorithm, out=tmp_path, **TINY)
     with pytest.raises(ValueError, match="seed=0, not 1"):

@@ -1,0 +1,54 @@
+"""Every saved format of a policy opens, and scores observations as it did when it was saved.
+
+Running this file writes the fixtures that are missing. It never replaces one.
+"""
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file, save_file
+
+from maetad_baselines.policies.learned import FORMAT_VERSION, LearnedPolicy
+from maetad_env import storage
+from support import FIXTURES
+
+POLICIES = {
+    "policy-1-ppo": {"algorithm": "ppo"},
+    "policy-1-per-agent": {"algorithm": "dqn", "per_agent": True},
+    "policy-1-classifier": {"algorithm": "classifier"},
+}
+
+
+def scores(policy):
+    steps = load_file(FIXTURES / "scenario-1.safetensors")["observations"]
+    return np.concatenate([policy.scores(observations)[0] for observations in steps])
+
+
+@pytest.mark.parametrize("name", POLICIES)
+def test_a_saved_policy_opens_whole_and_saves_again(name, tmp_path):
+    policy = LearnedPolicy.load(FIXTURES / name)
+    policy.save(tmp_path)
+    stored = load_file(FIXTURES / f"{name}.safetensors")["scores"]
+    for loaded in (policy, LearnedPolicy.load(tmp_path)):
+        np.testing.assert_allclose(scores(loaded), stored, rtol=1e-4, atol=1e-5)
+        assert loaded.record["training"]["algorithm"] == POLICIES[name]["algorithm"]
+
+
+@pytest.mark.parametrize("size", ["width", "hidden"])
+def test_a_policy_that_claims_a_huge_network_allocates_nothing(size, tmp_path):
+    LearnedPolicy.load(FIXTURES / "policy-1-ppo").save(tmp_path)
+    description, weights = storage.load_folder(tmp_path, "policy", FORMAT_VERSION)
+    description["architecture"][size] = 10**6
+    storage.save_folder(tmp_path, "policy", FORMAT_VERSION, description, weights)
+    with pytest.raises(ValueError, match="damaged"):
+        LearnedPolicy.load(tmp_path)
+
+
+if __name__ == "__main__":
+    from maetad_baselines.learning.training import train
+
+    small = {"agents_per_problem": 2, "width": 8, "hidden": 4, "steps": 100, "checkpoints": 2}
+    for name, settings in POLICIES.items():
+        if not (FIXTURES / name).exists():
+            trained = train(scenario=FIXTURES / "scenario-1", **small, **settings)
+            trained.save(FIXTURES / name)
+            save_file({"scores": scores(trained)}, FIXTURES / f"{name}.safetensors")
