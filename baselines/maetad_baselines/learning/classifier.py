@@ -12,7 +12,7 @@ from torch import nn
 import maetad_env
 from maetad_baselines.learning.settings import TrainSettings
 from maetad_baselines.policies.learned import Architecture
-from maetad_baselines.policies.networks import PieceReader
+from maetad_baselines.policies.networks import piece
 
 _EPOCHS = 15
 _MOST_PIECES = 100_000
@@ -20,20 +20,18 @@ _MOST_PIECES = 100_000
 
 def fit_classifier(
     settings: TrainSettings, architecture: Architecture, env_settings: dict[str, Any]
-) -> PieceReader:
+) -> nn.Module:
     """Fit on freshly dealt pieces, each labelled with its true aggregator."""
-    reader: PieceReader = architecture.build()
     copies = max(1, settings.agents_at_once // architecture.n_agents)
     env = maetad_env.vector_env(copies, **{**env_settings, "split": "train"})
     deals = min(settings.steps // settings.episode_steps, _MOST_PIECES // architecture.n_agents)
     pieces, labels = [], []
     for batch in range(max(1, deals // copies)):
         observations, _ = env.reset(seed=None if batch else settings.seed)
-        pieces.append(reader.piece(torch.from_numpy(observations).flatten(0, 1)).numpy())
+        pieces.append(piece(torch.from_numpy(observations), architecture.parts).flatten(0, 1))
         labels.append(env.truth.ravel())
-    layers = [layer for layer in reader.layers if isinstance(layer, nn.Linear)]
     model = MLPClassifier(
-        [layer.out_features for layer in layers[:-1]],
+        [settings.width, settings.width // 2],
         alpha=0.01,
         max_iter=_EPOCHS,
         random_state=settings.seed,
@@ -46,6 +44,13 @@ def fit_classifier(
     if len(model.classes_) == 2:
         # scikit-learn gives two classes a single logit, that of the second.
         weights[-1], biases[-1] = np.pad(weights[-1], [(0, 0), (1, 0)]), np.pad(biases[-1], (1, 0))
-    for layer, weight, bias in zip(layers, weights, biases, strict=True):
-        layer.load_state_dict({"weight": torch.tensor(weight.T), "bias": torch.tensor(bias)})
-    return reader
+    # An aggregator that is never the true one scores lowest.
+    outputs = np.eye(env.single_action_space.n, dtype=np.float32)[model.classes_]
+    weights[-1], biases[-1] = (
+        weights[-1] @ outputs,
+        biases[-1] @ outputs - 1e9 * (1 - outputs.sum(0)),
+    )
+    named = {}
+    for index, (weight, bias) in enumerate(zip(weights, biases, strict=True)):
+        named |= {f"layers.{2 * index}.weight": weight.T, f"layers.{2 * index}.bias": bias}
+    return architecture.with_weights({name: torch.tensor(array) for name, array in named.items()})

@@ -64,6 +64,13 @@ class Architecture:
             return ScorerPerAgent([Scorer(*shape) for _ in range(count)])
         return Scorer(*shape)
 
+    def with_weights(self, weights: dict[str, Tensor]) -> torch.nn.Module:
+        # Built without storage, so the sizes that a file claims allocate nothing.
+        with torch.device("meta"):
+            network = self.build()
+        network.load_state_dict(weights, assign=True)
+        return network
+
     def require_fit(self, env: Any) -> None:
         here = Architecture.of(env, self.network, self.width, self.hidden)
         compared = {"problems": "problems", "layout": "observation layout"}
@@ -147,11 +154,7 @@ class LearnedPolicy(BatchedPolicy):
                 description["architecture"] = {**saved, "hidden": saved["width"] // 4}
                 weights = _from_format_1(weights)
             architecture = Architecture(**description["architecture"])
-            # Built without storage, so the sizes that the file claims allocate nothing.
-            with torch.device("meta"):
-                network = architecture.build()
-            network.load_state_dict(weights, assign=True)
-            loaded = cls(architecture, network, description["record"])
+            loaded = cls(architecture, architecture.with_weights(weights), description["record"])
             if loaded.curve:
                 checks.stored("curve", np.array(loaded.curve, float), "float64", "n", 2)
             return loaded

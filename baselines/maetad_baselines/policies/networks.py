@@ -49,6 +49,13 @@ def size(part: slice) -> int:
     return part.stop - part.start
 
 
+def piece(observations: Tensor, layout: Layout) -> Tensor:
+    """Data and positions, roughly centred: a blank reading is then -1, and a missing one 0."""
+    data, positions = (observations[..., layout[name]] for name in ("data", "positions"))
+    held = positions.repeat_interleave(data.shape[-1] // positions.shape[-1], -1)
+    return torch.cat([3 * data - held, positions - 0.25], -1)
+
+
 class PieceReader(nn.Module):
     """Reads an agent's data and positions, and nothing else."""
 
@@ -58,14 +65,8 @@ class PieceReader(nn.Module):
         inputs = size(layout["data"]) + size(layout["positions"])
         self.layers = mlp(inputs, width, width // 2, outputs)
 
-    def piece(self, observations: Tensor) -> Tensor:
-        """The input, roughly centred: a blank reading is then -1, and a missing one 0."""
-        data, positions = (observations[..., self.layout[name]] for name in ("data", "positions"))
-        held = positions.repeat_interleave(data.shape[-1] // positions.shape[-1], -1)
-        return torch.cat([3 * data - held, positions - 0.25], -1)
-
     def forward(self, observations: Tensor) -> Tensor:
-        return self.layers(self.piece(observations))
+        return self.layers(piece(observations, self.layout))
 
 
 def experience(observations: Tensor, layout: Layout) -> Tensor:
