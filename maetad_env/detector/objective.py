@@ -1,15 +1,23 @@
 """What a detector minimises in one step of training."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 from torch import Tensor
 
+from maetad_env.arrays import Array
 from maetad_env.detector import network
 from maetad_env.detector.bank import DetectorBank
 from maetad_env.detector.loss import hypersphere_loss
-from maetad_env.detector.network import Weights
 from maetad_env.detector.settings import DetectorSettings
+
+Parameters: TypeAlias = Mapping[str, Tensor]
+
+
+def on_tensors(function: Callable[..., Array]) -> Callable[..., Tensor]:
+    """Tell the type checker that a function which is written for any back end runs on torch."""
+    return cast("Callable[..., Tensor]", function)
 
 
 class Batch(NamedTuple):
@@ -38,13 +46,13 @@ class Objective:
         self.fixed_weights: dict[str, np.ndarray] = {}
         """Those that need no gradient."""
 
-    def tied(self, parameters: Weights) -> Weights:
+    def tied(self, parameters: Parameters) -> Parameters:
         """The weights that the learned parameters stand for."""
         return parameters
 
-    def loss(self, weights: Weights, visible: Tensor, batch: Batch) -> Tensor:
+    def loss(self, weights: Parameters, visible: Tensor, batch: Batch) -> Tensor:
         shown = batch.shown[..., None]
-        output = network.forward(self.settings, weights, visible, batch.inputs, shown)
+        output = on_tensors(network.forward)(self.settings, weights, visible, batch.inputs, shown)
         return batch.loss((output - batch.targets).square().sum(-1), batch.known)
 
     def completed(self, bank: DetectorBank) -> DetectorBank:

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import torch
 
-from maetad_env.arrays import check_device, to_device, to_numpy
+from maetad_env.arrays import check_device
 from maetad_env.detector import network
 from maetad_env.detector.architecture import architecture_of
 from maetad_env.detector.bank import DetectorBank
@@ -27,6 +28,7 @@ def train_detectors(
 ) -> DetectorBank:
     """Train one detector per set, side by side. `on_step` gets each step's loss."""
     device = check_device(device)
+    tensor = partial(torch.tensor, device=device)
     rng = np.random.default_rng(seed)
     n_positions, n_features = sets[0].samples.shape[1:]
     architecture = architecture_of(settings)
@@ -43,12 +45,12 @@ def train_detectors(
 
     with torch.inference_mode(False), torch.enable_grad():
         objective = architecture.objective(sets, *units, device)
-        samples = to_device(np.concatenate(standard), device)
-        observed = to_device(np.concatenate([one.observed for one in sets]), device).float()
-        labels = to_device(np.concatenate([one.labels for one in sets]), device).float()
-        visible = to_device(architecture.visibility(n_positions), device)
+        samples = tensor(np.concatenate(standard))
+        observed = tensor(np.concatenate([one.observed for one in sets])).float()
+        labels = tensor(np.concatenate([one.labels for one in sets])).float()
+        visible = tensor(architecture.visibility(n_positions))
         weights = {
-            name: to_device(np.stack([one[name] for one in initial]), device).requires_grad_()
+            name: tensor(np.stack([one[name] for one in initial])).requires_grad_()
             for name in initial[0]
         }
         optimiser = torch.optim.AdamW(
@@ -56,16 +58,14 @@ def train_detectors(
         )
         for step in range(settings.steps):
             optimiser.param_groups[0]["lr"] = _learning_rate(settings, step)
-            rows = to_device(
-                starts + rng.integers(sizes, size=(len(sets), settings.batch_size)), device
-            )
+            rows = tensor(starts + rng.integers(sizes, size=(len(sets), settings.batch_size)))
             target, known = samples[rows], observed[rows]
             masked_share = rng.uniform(0, settings.max_masked, (*rows.shape, 1))
             kept = rng.random(known.shape)[..., objective.masked_together] >= masked_share
-            shown = known * to_device(kept, device)
+            shown = known * tensor(kept)
             noisy = target
             if settings.noise and not settings.can_copy:
-                noisy = target + to_device(_noise(settings, target.shape, rng), device)
+                noisy = target + tensor(_noise(settings, target.shape, rng))
             batch = Batch(rows, noisy, shown, target, known, labels[rows])
             loss = objective.loss(objective.tied(weights), visible, batch)
             optimiser.zero_grad()
@@ -74,7 +74,7 @@ def train_detectors(
             if on_step is not None:
                 on_step(loss.item() / len(sets))
 
-    trained = {name: to_numpy(weight) for name, weight in objective.tied(weights).items()}
+    trained = {name: weight.numpy(force=True) for name, weight in objective.tied(weights).items()}
     folded = network.in_units(trained, *units)
     return objective.completed(
         DetectorBank.from_weights(settings, folded | objective.fixed_weights)

@@ -13,13 +13,13 @@ from safetensors import SafetensorError
 from torch.nn import functional
 
 from maetad_env import checks, storage
-from maetad_env.arrays import check_device, to_device, to_numpy
+from maetad_env.arrays import check_device
 from maetad_env.images.cache import FeatureCache
 from maetad_env.images.detail import DetailNetwork
 from maetad_env.images.settings import GRID, ImageSettings
 
 if TYPE_CHECKING:
-    from transformers import PreTrainedModel
+    from transformers import Dinov2Model
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -30,7 +30,7 @@ _MODEL_TYPES = ("dinov2", "dinov2_with_registers")
 
 def normalised(pixels: np.ndarray, device: str = "cpu") -> torch.Tensor:
     """[n, H, W, 3] bytes as the [n, 3, H, W] input of a model that was trained on ImageNet."""
-    scaled = to_device(pixels, device) / 255
+    scaled = torch.tensor(pixels, device=device) / 255
     standard = (scaled - scaled.new_tensor(IMAGENET_MEAN)) / scaled.new_tensor(IMAGENET_STD)
     return standard.permute(0, 3, 1, 2)
 
@@ -60,7 +60,7 @@ class Backbone:
         with _loading("backbone", self.name):
             _, revision = _locate(self.name, "config.json", revisions[0])
             model = _dinov2(self.name, revision)
-        self.patch: int = model.config.patch_size
+        self.patch: int = model.embeddings.patch_embeddings.patch_size[0]
         self._layers = torch.nn.ModuleList([model.embeddings, *model.encoder.layer[:blocks]]).eval()
         weights: list[torch.Tensor] = [*self._layers.parameters()]
         self._blanks: dict[int, torch.Tensor] = {}
@@ -74,7 +74,7 @@ class Backbone:
             weights += self._detail.source
         self.revisions = revision, detail_revision
         # Values alone, in any order: releases of transformers rename and reorder the weights.
-        digests = sorted(hashlib.sha256(to_numpy(w.float()).data).digest() for w in weights)
+        digests = sorted(hashlib.sha256(w.float().numpy(force=True).data).digest() for w in weights)
         self.fingerprint = hashlib.sha256(b"".join(digests)).hexdigest()
         self._layers.to(self.device)
 
@@ -103,7 +103,7 @@ class Backbone:
         if self._detail is not None:
             views.append(self._detail(pixels, side))
         features = torch.cat(views, dim=-1) / len(views) ** 0.5
-        return to_numpy(features).reshape(len(tiles), side, side, -1)
+        return features.numpy(force=True).reshape(len(tiles), side, side, -1)
 
     def _mean_of_blocks(self, pixels: torch.Tensor, side: int) -> torch.Tensor:
         embeddings, *blocks = self._layers
@@ -138,7 +138,7 @@ class Backbone:
         return stored.get(digest.hexdigest(), lambda: self.embed(tiles))
 
 
-def _dinov2(name: str, revision: str | None) -> "PreTrainedModel":
+def _dinov2(name: str, revision: str | None) -> "Dinov2Model":
     from transformers import AutoConfig, AutoModel
 
     config = AutoConfig.from_pretrained(name, revision=revision, trust_remote_code=False)

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from maetad_env.arrays import to_numpy
+from maetad_env.detector.objective import on_tensors
 from maetad_env.images import recall
 from maetad_env.images.settings import RecallSettings
 
@@ -42,7 +42,7 @@ def memorise(
     owners = owners[picks]
 
     def residuals(row: int) -> Tensor:
-        return recall.residuals(settings, memory, samples[row], owners == origins[row])
+        return on_tensors(recall.residuals)(settings, memory, samples[row], owners == origins[row])
 
     rows = usable.any(dim=1).nonzero()[:, 0].tolist()
     rows = rows[:: max(1, len(rows) // _SAMPLES_FOR_VARIATION)]
@@ -54,8 +54,8 @@ def memorise(
         squares = (residuals(row) @ memory["unusual"]).square()
         return torch.stack([squares[:, view].sum(-1) for view in views], dim=-1)
 
-    errors = [errors_of(row) for row in range(len(samples))]
-    return {name: to_numpy(array) for name, array in memory.items()}, to_numpy(torch.stack(errors))
+    errors = torch.stack([errors_of(row) for row in range(len(samples))]).numpy(force=True)
+    return {name: array.numpy(force=True) for name, array in memory.items()}, errors
 
 
 def _damping(residuals: Tensor) -> Tensor:

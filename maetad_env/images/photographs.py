@@ -81,7 +81,7 @@ class Photographs(DataKind):
             rows, positions = sample_ids[:, None], np.arange(side**2)
         stored = self.pixels.reshape(-1, side, self.patch, side, self.patch, 3)
         cells = stored[rows, positions // side, :, positions % side]
-        return join_cells(cells * values.any(-1)[..., None, None, None])
+        return join_cells(cells * values.any(-1).reshape(len(values), -1, 1, 1, 1))
 
     def check_against(self, samples: np.ndarray, n_problems: int) -> None:
         count, n_positions, n_features = samples.shape

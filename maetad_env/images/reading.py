@@ -5,7 +5,7 @@ import re
 import warnings
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, TypeAlias
+from typing import IO, TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -118,7 +118,7 @@ def _open(source: ImageSource, stack: ExitStack) -> Image.Image:
         )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # our limit is lower
-        return Image.open(source, "r", FORMATS)
+        return Image.open(cast("IO[bytes]", source), "r", FORMATS)
 
 
 def _only_page(image: Image.Image, name: str) -> Image.Image:

@@ -1,1 +1,0 @@
-from maetad_env.images.memory import farthest_points  # noqa: F401  (temporary)
