@@ -27,7 +27,7 @@ class GroupTable:
         """[N, M, 2^N]: Eq. (2), and 0 for an agent outside the group."""
         self.group_welfare = self.own.sum(0)
         """[M, 2^N]."""
-        self.sizes = ties.reading_sizes(game.data)
+        self.sizes = ties.reading_sizes(game.data, game.line)
 
     @cached_property
     def on_joining(self) -> np.ndarray:

@@ -98,5 +98,5 @@ def deviations_and_errors(game: AnyGame, profile: np.ndarray) -> tuple[np.ndarra
     if isinstance(game, PayoffGame):
         return deviations, game.errors(deviations)
     own = None if game.utility == "own" else game.with_utility("own").utilities(profile)
-    sizes = ties.reading_sizes(game.data)
+    sizes = ties.reading_sizes(game.data, game.line)
     return deviations, ties.deviation_errors(deviations, profile, sizes, game.utility, own)

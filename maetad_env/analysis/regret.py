@@ -5,7 +5,6 @@ from numpy.typing import ArrayLike
 
 from maetad_env import checks
 from maetad_env.analysis.payoff_game import (
-    AnyGame,
     GameLike,
     as_game,
     deviations_and_errors,
@@ -37,16 +36,9 @@ def cce_gap(game: GameLike, profiles: ArrayLike) -> float:
     game = as_game(game)
     played = checks.shaped("profiles", profiles, "T", game.n_agents)
     played = checks.aggregators("profiles", played, game.n_aggregators)
-    return float(largest_regret(deviations_at(game, played), played))
-
-
-def deviations_at(game: AnyGame, profiles: np.ndarray) -> np.ndarray:
-    """[T, N] profiles to their [T, N, M] deviations, with each distinct one computed once."""
-    distinct, which = np.unique(profiles, axis=0, return_inverse=True)
-    return np.array([game.deviations(profile) for profile in distinct])[which.ravel()]
-
-
-def largest_regret(deviations: np.ndarray, profiles: np.ndarray) -> np.ndarray:
-    """[..., T, N, M] deviations at [..., T, N] profiles to [...]."""
-    regrets = deviations - np.take_along_axis(deviations, profiles[..., None], -1)
-    return regrets.mean(-3).max((-2, -1), initial=0)
+    distinct, counts = np.unique(played, axis=0, return_counts=True)
+    regrets = np.zeros((game.n_agents, game.n_aggregators))
+    for profile, count in zip(distinct, counts, strict=True):
+        deviations = game.deviations(profile)
+        regrets += count * (deviations - np.take_along_axis(deviations, profile[:, None], 1))
+    return max(0.0, float(regrets.max()) / len(played))

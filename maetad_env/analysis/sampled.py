@@ -6,11 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from maetad_env import checks
-from maetad_env.analysis import strategies as mixed_play
 from maetad_env.analysis.payoff_game import AnyGame, GameLike, as_game, deviations_and_errors
 from maetad_env.analysis.potential import FourCycle, four_cycle, four_cycle_at
 from maetad_env.analysis.regret import nash_conv
-from maetad_env.analysis.strategies import check_strategies
+from maetad_env.analysis.strategies import check_strategies, draw_profile
 from maetad_env.analysis.summary import Facts, describe
 from maetad_env.game import Game, ties
 
@@ -75,7 +74,8 @@ def sampled_nash_conv(
     counts = np.bincount(np.arange(samples) % 20)
     totals = np.zeros((2, len(counts), *mixed.shape))
     for batch in np.repeat(range(len(counts)), counts):
-        totals[:, batch] += ties.below_best(*deviations_and_errors(game, draw_profile(mixed, rng)))
+        profile = draw_profile(mixed, rng.random(game.n_agents))
+        totals[:, batch] += ties.below_best(*deviations_and_errors(game, profile))
     means, (expected, errors) = totals[0] / counts[:, None, None], totals.sum(1) / samples
     switch = np.eye(game.n_aggregators)[expected.argmax(1)] - mixed
     error = (means * switch).sum((1, 2)).std(ddof=1) / np.sqrt(len(means))
@@ -108,10 +108,6 @@ def sampled_report(
     )
 
 
-def draw_profile(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    return mixed_play.draw_profile(weights, rng.random(len(weights)))
-
-
 def _random_four_cycle(game: AnyGame, rng: np.random.Generator) -> FourCycle | None:
     start = rng.integers(game.n_aggregators, size=game.n_agents)
     i, j = rng.choice(game.n_agents, 2, replace=False)
@@ -136,7 +132,7 @@ def _errors(game: AnyGame, profiles: np.ndarray, paid: np.ndarray) -> np.ndarray
         return game.precision * np.abs(paid)
     own = paid if game.utility == "own" else game.with_utility("own").utilities(profiles)
     as_deviations = paid[..., None].repeat(game.n_aggregators, -1)
-    sizes = ties.reading_sizes(game.data)
+    sizes = ties.reading_sizes(game.data, game.line)
     errors = ties.deviation_errors(as_deviations, profiles, sizes, game.utility, own)
     errors = np.take_along_axis(errors, profiles[..., None], -1)[..., 0]
     # Here each profile's welfare is computed afresh, so every aggregator's rounding counts.

@@ -136,6 +136,12 @@ def test_a_tied_agent_stays_and_a_beaten_one_takes_the_first_best():
     assert ties.gains(batch, profiles, 1e-8).tolist() == [[0, 1, 1], [1, 0, 0]]
 
 
+def test_a_size_is_raised_to_its_lines_median_but_not_by_a_stray_reading():
+    data = np.array([[0, 9999, -2, 1, 3, 7], [5, 4, 3, 2, 1, 0]])[..., None, None]
+    line = np.array([[0, 1, 0, 1, 0, 2], [1, 1, 1, 0, 0, 0]])
+    assert ties.reading_sizes(data, line).tolist() == [[2, 9999, 2, 1, 3, 7], [5, 4, 4, 2, 1, 1]]
+
+
 @pytest.mark.parametrize("agents_per_problem", [2, 4, 16])
 def test_the_bound_holds_against_a_float64_detector(agents_per_problem):
     for seed in range(10):
@@ -147,9 +153,15 @@ def test_the_bound_holds_against_a_float64_detector(agents_per_problem):
         arguments = x[:, None].astype(float), observed[:, None, :, None].astype(float)
         output = network.forward(bank.settings, weights, bank.visible, *arguments)[profile, 0]
         exact = -(np.square(output - game.data).sum(-1) * game.positions).sum(-1)
-        paid = game.utilities(profile)
-        errors = ties.detector_error(paid, ties.reading_sizes(game.data))
-        assert (np.abs(paid - exact) <= errors).all() and (errors < 1e-4 * -paid).all()
+        errors = ties.detector_error(exact, ties.reading_sizes(game.data, game.line))
+        assert np.median(errors / -exact) < 1e-4
+        agents = range(game.n_agents)
+        for paid in (
+            game.utilities(profile),
+            game.deviations(profile)[agents, profile],
+            game.group_utilities(profile == profile[:, None])[agents, profile, agents],
+        ):
+            assert (np.abs(paid - exact) <= errors).all()
 
 
 @pytest.mark.parametrize("utility", UTILITIES)
