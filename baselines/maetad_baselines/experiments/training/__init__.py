@@ -7,8 +7,8 @@ has none. A figure is the mean of 5 seeds, and ± covers its 95% interval.
   that overlap gives nothing away.
 - AUROC and average precision (AP) are over the positions of test samples. In "half silent", each
   agent misses half of the test rounds.
-- Each row's final detectors see 500 x 64 training samples a problem. A game row that trains more
-  than once spends more, as "trainings" shows.
+- Each row's final detectors see 500 x 64 training samples a problem. The game from random groups
+  spends more if it trains again, as "trainings" shows.
 - The central detector has at least the parameters of the M together, and gets correctly assembled
   samples. k-means clusters the agents' mean pieces. "Examples" are two a problem.
 - The last three rows use the true groups. "Labelled defects" adds ten noisy samples a problem, for

@@ -3,7 +3,6 @@
 Every row's final detectors see the same number of training samples in all.
 """
 
-import hashlib
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ from itertools import count, product
 from math import prod
 from typing import Any
 
+import joblib
 import numpy as np
 from sklearn.cluster import KMeans
 
@@ -21,7 +21,7 @@ from maetad_baselines.experiments.report import Report, Table, with_margin
 from maetad_baselines.experiments.rounds import SLOTS, Simulation, share_matched
 from maetad_baselines.experiments.runner import Runner
 from maetad_env import DetectorSettings, NoSignalError, fit_by_game
-from maetad_env.detector import DetectorBank, network
+from maetad_env.detector import network
 from maetad_env.detector.training import train_detectors
 from maetad_env.detector.training_set import TrainingSet
 from maetad_env.draws import NumpyDraws
@@ -32,19 +32,12 @@ from maetad_env.scenarios.defects import add_defects
 
 ROUNDS, EXAMPLES = 150, 2
 DRIFTS = {"": 0.0, " with drift": 0.3}
-DRIFT_ROWS = ("true groups", "game with examples", "game from cold")
 LABELLED_DEFECTS = 10
+METRICS = ("matched", "AUROC", "AP", "AP, half silent", "trainings")
 
-_COLUMNS = {
-    "matched": "matched",
-    "auroc": "AUROC",
-    "average_precision": "AP",
-    "half_silent": "AP, half silent",
-    "trainings": "trainings",
-}
 
 Scorer = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""From rounds' data and positions to [T, N, L] errors."""
+"""From rounds' data and positions to [T, N, L] scores."""
 Outcome = tuple[np.ndarray | None, Scorer, int]
 """The groups (None if the row has none), their scorer, and how many trainings it took."""
 
@@ -68,11 +61,11 @@ def ablate(trials: dict[tuple[str, int], Trial], runner: Runner) -> Report:
     tables = []
     for name, seeds in data.items():
         rows = {method: {name: method} for method in seeds[0]}
-        for method, (metric, title) in product(rows, _COLUMNS.items()):
+        for method, metric in product(rows, METRICS):
             values = [results[method].get(metric) for results in seeds]
             style = ".1f" if metric == "trainings" else ".1%"
             known = None not in values
-            rows[method][title] = with_margin(mean_with_interval(values), style) if known else "-"
+            rows[method][metric] = with_margin(mean_with_interval(values), style) if known else "-"
         tables.append(Table([*rows.values()]))
     return Report(data, tables)
 
@@ -82,24 +75,19 @@ def run_trial(trial: Trial) -> dict[str, dict[str, float | None]]:
     test = trial.test
     sending = np.random.default_rng([trial.seed, 4]).random((*test.positions.shape[:2], 1)) < 0.5
 
-    def quality(scorer: Scorer, held: np.ndarray) -> dict[str, float]:
-        errors = scorer(test.data, held)
-        return detection_quality(test.defective[held], errors[held]) or {}
+    def quality(scorer: Scorer, held: np.ndarray) -> tuple[float | None, float | None]:
+        found = detection_quality(test.defective[held], scorer(test.data, held)[held]) or {}
+        return found.get("auroc"), found.get("average_precision")
 
-    for name, method in _Rows(trial).methods().items():
-        if trial.drifting and name not in DRIFT_ROWS:
-            continue
+    for name, method in methods(trial).items():
         try:
             profile, scorer, trainings = method()
         except NoSignalError:
             results[name] = {"matched": 0.0}
             continue
-        results[name] = {
-            "matched": None if profile is None else share_matched(profile, trial.seen.truth),
-            **quality(scorer, test.positions),
-            "half_silent": quality(scorer, test.positions & sending).get("average_precision"),
-            "trainings": trainings,
-        }
+        matched = None if profile is None else share_matched(profile, trial.seen.truth)
+        whole, half = quality(scorer, test.positions), quality(scorer, test.positions & sending)
+        results[name] = dict(zip(METRICS, (matched, *whole, half[1], trainings), strict=True))
     return results
 
 
@@ -109,86 +97,77 @@ class _Remembering:
     def __init__(self) -> None:
         self._done: dict[str, Future[Aggregator]] = {}
 
-    def submit(self, function: Any, samples: np.ndarray, observed: np.ndarray, *rest: Any) -> Any:
-        key = hashlib.sha256(samples.tobytes() + observed.tobytes()).hexdigest() + repr(rest)
-        if key not in self._done:
+    def submit(self, job: Callable[..., Aggregator], /, *arguments: object) -> Future[Aggregator]:
+        if (key := joblib.hash(arguments)) not in self._done:
             self._done[key] = Future()
-            self._done[key].set_result(function(samples, observed, *rest))
+            self._done[key].set_result(job(*arguments))
         return self._done[key]
 
 
-class _Rows:
-    def __init__(self, trial: Trial) -> None:
-        self._trial, self._truth = trial, trial.seen.truth
-        self._count = len(trial.examples)
-        self._client = _Remembering()
-        self._settings = DetectorSettings(steps=trial.steps)
-        rounds = Rounds(trial.seen.data, trial.seen.positions)
-        self._earlier = rounds[split_rounds(len(rounds)) == 0]
+def methods(trial: Trial) -> dict[str, Callable[[], Outcome]]:
+    seen, truth, client = trial.seen, trial.seen.truth, _Remembering()
+    n_problems, settings = len(trial.examples), DetectorSettings(steps=trial.steps)
+    earlier = Rounds(seen.data, seen.positions)[split_rounds(len(seen.data)) == 0]
+    assembled = [earlier.merged(truth == k)[0] for k in range(n_problems)]
+    shuffled = np.random.default_rng([trial.seed, 2]).permutation(truth)
 
-    def methods(self) -> dict[str, Callable[[], Outcome]]:
-        fit, truth = self._fit, self._truth
-        shuffled = np.random.default_rng([self._trial.seed, 2]).permutation(truth)
-        return {
-            "true groups": lambda: fit(start=truth, alternations=1),
-            "game with examples": lambda: fit(examples=self._trial.examples),
-            "game from cold": fit,
-            "seeding alone": lambda: fit(alternations=1),
-            "game from random groups": lambda: fit(start=shuffled),
-            "random groups": lambda: fit(start=shuffled, alternations=1),
-            "k-means": lambda: fit(start=self._k_means(), alternations=1),
-            "central detector": self._central,
-            "no sharing": self._alone,
-            "no random masking": lambda: fit(start=truth, alternations=1, max_masked=0),
-            "plain autoencoder": lambda: fit(start=truth, alternations=1, architecture="plain"),
-            "labelled defects": self._with_labels,
-        }
+    def fit(**options: Any) -> Outcome:
+        options |= {"seed": trial.seed, "steps": trial.steps, "client": client}
+        found = fit_by_game(seen.data, seen.positions, n_problems, **options)
+        return found.profile, found.score, len(found.history)
 
-    def _fit(self, **options: Any) -> Outcome:
-        seen = self._trial.seen
-        options |= {"seed": self._trial.seed, "steps": self._trial.steps, "client": self._client}
-        fit = fit_by_game(seen.data, seen.positions, self._count, **options)
-        return fit.profile, fit.score, len(fit.history)
+    def scorer(sets: list[TrainingSet], settings: DetectorSettings, profile: np.ndarray) -> Scorer:
+        """Train on each set. A single set's detector serves every group."""
+        bank = train_detectors(sets, settings, trial.seed)
+        trained = [Aggregator.of(bank.take(slice(k, k + 1)), one) for k, one in enumerate(sets)]
+        aggregators = Aggregators({k: trained[k % len(sets)] for k in profile}, "sum")
+        return lambda *rounds: aggregators.scores(Rounds.checked(*rounds), profile)
 
-    def _k_means(self) -> np.ndarray:
+    def k_means() -> Outcome:
         """Clusters agents' mean pieces, less their slot's mean, which would otherwise decide."""
-        means, held = self._earlier.data.mean(0), self._earlier.positions[0, ..., None]
+        means, held = earlier.data.mean(0), earlier.positions[0, ..., None]
         pieces = ((means - means.sum(0) / held.sum(0)) * held).reshape(len(means), -1)
-        return KMeans(self._count, n_init=10, random_state=self._trial.seed).fit_predict(pieces)
+        clusters = KMeans(n_problems, n_init=10, random_state=trial.seed).fit_predict(pieces)
+        return fit(start=clusters, alternations=1)
 
-    def _central(self) -> Outcome:
+    def central() -> Outcome:
         def size(settings: DetectorSettings) -> int:
-            shapes = network.weight_shapes(settings, *self._earlier.data.shape[2:])
-            return sum(map(prod, shapes.values()))
+            return sum(map(prod, network.weight_shapes(settings, *seen.data.shape[2:]).values()))
 
-        base = replace(self._settings, batch_size=self._count * self._settings.batch_size)
+        base = replace(settings, batch_size=n_problems * settings.batch_size)
         wider = (replace(base, width=width, hidden=2 * width) for width in count(base.width))
-        settings = next(one for one in wider if size(one) >= self._count * size(base))
-        bank = self._train([TrainingSet.of(np.concatenate(self._assembled()))], settings)
-        return None, self._scorer(bank.take(np.zeros(self._count, int)), self._truth), 1
+        large = next(one for one in wider if size(one) >= n_problems * size(base))
+        return None, scorer([TrainingSet.of(np.concatenate(assembled))], large, truth), 1
 
-    def _alone(self) -> Outcome:
-        agents = np.arange(len(self._truth))
-        sets = [TrainingSet.of(*self._earlier.merged(agents == agent)) for agent in agents]
-        settings = replace(self._settings, batch_size=self._settings.batch_size // SLOTS)
-        return None, self._scorer(self._train(sets, settings), agents), 1
+    def alone() -> Outcome:
+        agents = np.arange(len(truth))
+        sets = [TrainingSet.of(*earlier.merged(agents == agent)) for agent in agents]
+        small = replace(settings, batch_size=settings.batch_size // SLOTS)
+        return None, scorer(sets, small, agents), 1
 
-    def _with_labels(self) -> Outcome:
-        rng, sets = np.random.default_rng([self._trial.seed, 3]), []
-        for samples in self._assembled():
-            spoiled, defects = add_defects(samples[:LABELLED_DEFECTS], 1, NumpyDraws(rng))
+    def with_labels() -> Outcome:
+        draws, sets = NumpyDraws(np.random.default_rng([trial.seed, 3])), []
+        for samples in assembled:
+            faulty, defects = add_defects(samples[:LABELLED_DEFECTS], 1, draws)
             labels = np.pad(defects, [(len(samples), 0), (0, 0)])
-            sets.append(TrainingSet.of(np.concatenate([samples, spoiled]), labels=labels))
-        return self._truth, self._scorer(self._train(sets, self._settings), self._truth), 1
+            sets.append(TrainingSet.of(np.concatenate([samples, faulty]), labels=labels))
+        return truth, scorer(sets, settings, truth), 1
 
-    def _assembled(self) -> list[np.ndarray]:
-        return [self._earlier.merged(self._truth == k)[0] for k in range(self._count)]
-
-    def _train(self, sets: list[Any], settings: DetectorSettings) -> DetectorBank:
-        return train_detectors(sets, settings, self._trial.seed)
-
-    def _scorer(self, bank: DetectorBank, profile: np.ndarray) -> Scorer:
-        known = np.ones(bank.sample_shape[0], bool)
-        trained = {k: Aggregator(bank.take(slice(k, k + 1)), known) for k in range(len(bank))}
-        aggregators = Aggregators(trained, "sum")
-        return lambda *rounds: aggregators.errors(Rounds.checked(*rounds), profile)
+    true_groups = partial(fit, start=truth, alternations=1)
+    main: dict[str, Callable[[], Outcome]] = {
+        "true groups": true_groups,
+        "seeding with examples": partial(fit, examples=trial.examples),
+        "seeding from cold": fit,
+    }
+    if trial.drifting:
+        return main
+    return main | {
+        "game from random groups": partial(fit, start=shuffled),
+        "random groups": partial(fit, start=shuffled, alternations=1),
+        "k-means": k_means,
+        "central detector": central,
+        "no sharing": alone,
+        "no random masking": partial(true_groups, max_masked=0),
+        "plain autoencoder": partial(true_groups, architecture="plain"),
+        "labelled defects": with_labels,
+    }
