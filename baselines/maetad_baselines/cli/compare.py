@@ -85,8 +85,7 @@ def _row(policy: str, found: dict[str, Any], pooled: bool) -> dict[str, Any]:
     if pooled:
         row["runs"] = found["runs"]
     for metric, (title, style) in _COLUMNS.items():
-        if metric in found:
-            row[title] = with_margin(Estimate(**found[metric]), style)
+        row[title] = with_margin(Estimate(**found[metric]), style)
     if detection := found["detection"]:
         row |= {"AUROC": detection["auroc"], "AP": detection["average_precision"]}
     return row

@@ -69,7 +69,7 @@ class EnvOptions(Given, EnvSettings):
 
     def keywords(self) -> dict[str, Any]:
         """For `parallel_env`."""
-        settings = {"scenario": self.scenario, **self.given}
+        settings = {"scenario": self.scenario, "split": self.split, **self.given}
         rules = {k: settings.pop(k) for k in ("lines", "aggregators", "capacity") if k in settings}
         if rules:
             settings["scenario"] = find_scenario(self.scenario).with_rules(**rules)

@@ -1,11 +1,11 @@
 from pathlib import Path
 
-import maetad_env
 from maetad_baselines import provenance
 from maetad_baselines.cli.options import DEFAULT_ENV, EnvOptions
-from maetad_baselines.evaluation.episodes import Player
+from maetad_baselines.evaluation.rollout import environments, rollout
 from maetad_baselines.experiments.report import Report, Table
 from maetad_baselines.policies import registry
+from maetad_baselines.policies.views import ParallelView
 
 
 def render(
@@ -27,16 +27,14 @@ def render(
     """
     from maetad_env.envs.rendering import Animation
 
-    played = maetad_env.parallel_env(
-        render_mode="rgb_array", **{"split": env.split} | env.keywords()
-    )
-    animation = Animation(played, out, fps)
-    episode = Player(registry.policy(policy, seed), played).play(seed, None, animation.capture)
+    played = environments(render_mode="rgb_array", **env.keywords())(1)
+    animation = Animation(ParallelView(played), out, fps)
+    episode = rollout(registry.policy(policy, seed), played, [seed], watch=animation.capture)
     row = {
         "file": str(out),
         "frames": animation.save(),
-        "matched": float(episode.infos["matched"][-1].mean()),
-        "welfare": float(episode.welfare[-1]),
+        "matched": float(episode.matched[0, -1]),
+        "welfare": float(episode.welfare[0, -1]),
     }
     settings = {**provenance.describe(played.settings), "policy": policy, "seed": seed}
     return Report({"settings": settings, "versions": provenance.versions(), **row}, [Table([row])])

@@ -50,6 +50,7 @@ def train(
     from maetad_baselines.learning import training
 
     playing = env.keywords()
+    del playing["split"]
     out = out or default_folder(algorithm, learning.given, playing)
     policy = training.train(
         algorithm, out=out, device=device, progress=True, **learning.given, **playing

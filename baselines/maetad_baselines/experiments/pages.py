@@ -1,4 +1,7 @@
-"""The results pages: one for each study, with a section for each of its parts."""
+"""The results pages: one for each study, with a section for each of its parts.
+
+A section that is marked with any other name is kept as it is, so a page can discuss its figures.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -11,7 +14,7 @@ from maetad_env import storage
 
 RESULTS = Path(__file__).parents[3] / "docs" / "results"
 
-_NOTICE = "<!-- Written by `maetad experiment STUDY --ship`. Edit the study, not this page. -->"
+_NOTICE = "<!-- `maetad experiment STUDY --ship` rewrites the introduction and its parts. -->"
 
 
 def name_of(package: str) -> str:

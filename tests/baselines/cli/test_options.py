@@ -64,8 +64,8 @@ def test_a_documented_command_line_is_understood(line):
 def test_only_the_options_that_were_given_reach_the_library():
     found = parse(f"train ppo --width {TrainSettings.width} --utility 1 --agents-per-problem 4,3,5")
     assert found["learning"].given == {"width": TrainSettings.width}
-    wanted = {"scenario": "digits", "utility": 1.0, "agents_per_problem": [4, 3, 5]}
-    assert found["env"].keywords() == wanted
+    wanted = {"utility": 1.0, "agents_per_problem": [4, 3, 5]}
+    assert found["env"].given == wanted
     assert parse("fit a --out b --detail-backbone none")["images"].detail_backbone is None
     assert parse("fit a --out b --good c --good d")["good"] == ("c", "d")
 
@@ -130,6 +130,12 @@ def test_runs_that_differ_in_any_setting_get_different_folders(tmp_path):
         ("compare --capacity 0", "capacity"),
         ("compare --plot picture.txt", "plot format"),
         ("compare no_such_module:thing", "no_such_module"),
+        ("compare --scenario digit", "choose from digits"),
+        ("compare nobody", "unknown policy"),
+        ("compare math:pi", "not a policy"),
+        ("compare --utility 2", "utility"),
+        ("compare --published --episodes 3", "episodes"),
+        ("analyze --scenario large", "--sampled"),
         ("train nobody", "unknown algorithm"),
         ("train ppo --split test", "--split"),
         ("fit photos", "--out"),
@@ -161,3 +167,9 @@ def test_an_error_in_a_users_policy_shows_its_traceback(body, tmp_path):
     )
     with pytest.raises(AssertionError, match=r'(?s)Traceback.*(mine|helper)\.py", line \d'):
         python("-m", "maetad_baselines.cli", "compare", "mine:Mine", "--episodes", 2, cwd=tmp_path)
+
+
+def test_help_imports_nothing_slow():
+    script = "import sys, maetad_baselines.cli as c; c.main(['--help']); print(*sys.modules)"
+    slow = {"torch", "matplotlib", "scipy", "sklearn", "pandas", "distributed"}
+    assert not slow & {*python("-c", script).split()}

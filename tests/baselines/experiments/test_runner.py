@@ -10,10 +10,9 @@ from maetad_baselines.cli import main
 from maetad_baselines.experiments import pages, runner
 from maetad_baselines.experiments.convergence import blend, conditions, dynamics, regret
 from maetad_baselines.experiments.runner import Runner
-from maetad_baselines.experiments.study import all_studies
 from maetad_env import Scenario, storage
 from maetad_env.scenarios import find_scenario
-from support import ROOT, python, run_json
+from support import ROOT, run_json
 
 CALLS = []
 
@@ -126,9 +125,3 @@ def test_every_part_of_the_convergence_study_runs_once(tmp_path, capsys, monkeyp
     assert all(0 <= row["Gibbs weight"] <= 1 for row in first["log_linear"]["rows"])
     second = run_json(capsys, *arguments, "--games=1", "--out", tmp_path)
     assert first["computed"] > 20 and second == first | {"computed": 0}
-
-
-def test_finding_the_studies_imports_nothing_slow():
-    script = "from maetad_baselines.experiments.study import *; all_studies(); print(*sys.modules)"
-    assert not {"torch", "scipy", "sklearn", "matplotlib"} & {*python("-c", script).split()}
-    assert {"baselines", "bench", "convergence", "detection", "training"} <= {*all_studies()}

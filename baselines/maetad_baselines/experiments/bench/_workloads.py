@@ -8,8 +8,8 @@ from pettingzoo import ParallelEnv
 
 import maetad_env
 from maetad_baselines.experiments.timing import Workload
-from maetad_baselines.policies.best_response import BestResponse
 from maetad_env import checks
+from maetad_env.game import ties
 
 STEPS = 25
 
@@ -98,10 +98,11 @@ def best_response(separately: bool = False, **settings: Any) -> Workload:
     """Algorithm 1's decisions, or with `separately` a `utilities` call for every deviation."""
     env = maetad_env.parallel_env(**settings)
     env.reset(seed=0)
-    policy, game, profile = BestResponse(), env.game, env.profile
+    game, profile = env.game, env.profile
 
     def decide() -> int:
-        policy.choose(game.deviations(profile), profile)
+        deviations = game.deviations(profile)
+        ties.best_responses(deviations, profile, env.deviation_errors(deviations))
         return 1
 
     def decide_separately() -> int:

@@ -14,13 +14,13 @@ undefined, for want of good images, defects or masks, and means leave it out.
   and search are tested to give anomalib's results, by `.ci/peers`.
 - FastFlow trains for 500 steps of 4 images, about four times as long as MAETAD's fit. It may gain
   from more; `--fastflow-steps` raises it.
+- The paper uses all of MVTec AD, and gives no mask ratio, network size or treatment of the gaps. So
+  compare margins, not figures: it claims a lead of 17 points in pixel AP and 5 in pixel AUROC.
 - The last table shows what the other tiles are worth, on the good test images. A misplaced tile is
   a copy of another tile of the same image.
-
-The paper uses all of MVTec AD, and gives no mask ratio, network size or treatment of the gaps. So
-compare margins, not figures: it claims 17 points of pixel AP and 5 of pixel AUROC.
 """
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from statistics import fmean
@@ -42,6 +42,13 @@ METRICS = ("pixel_ap", "pixel_auroc", "image_auroc")
 # MVTec AD's five, and the surface of KolektorSDD.
 TEXTURES = frozenset({"carpet", "grid", "leather", "tile", "wood", "kolektor"})
 TUNED_ON = frozenset({"bottle", "screw"})
+LEADS = {
+    "half missing: pixel AP over the best peer": (PEERS, 0.5, "pixel_ap"),
+    "half missing: pixel AUROC over the best peer": (PEERS, 0.5, "pixel_auroc"),
+    "half missing: pixel AP over the control": (("nearest",), 0.5, "pixel_ap"),
+    "whole images: pixel AP over PatchCore": (("patchcore",), 0.0, "pixel_ap"),
+    "whole images: image AUROC over PatchCore": (("patchcore",), 0.0, "image_auroc"),
+}
 
 Cells = Sequence[dict[str, Any]]
 
@@ -71,6 +78,8 @@ def run(study: Settings, runner: Runner) -> Report:
     ]
     methods = [method for method in METHODS if method in study.methods]
     blocks: list[Table | Picture] = [table(cells, methods, missing) for missing in MISSING]
+    if methods == list(METHODS):
+        blocks.append(leads(cells))
     blocks.append(Picture(runner.out / "detection.png", "Pixel AP against the share missing"))
     shown = {name: one for name, one in groups(cells).items() if name in ("all", "not tuned on")}
     with figure(runner.out / "detection.png", len(shown)) as panels:
@@ -124,5 +133,18 @@ def table(cells: Cells, methods: list[str], missing: float) -> Table:
     rows = [
         {f"{missing:.0%} missing": label} | {METHODS[m]: shown(names, m) for m in methods}
         for label, names in lines.items()
+    ]
+    return Table(rows)
+
+
+def leads(cells: Cells) -> Table:
+    def lead(products: list[str], rivals: Sequence[str], missing: float, metric: str) -> str:
+        means = (mean(cells, products, method, missing, metric) for method in ("maetad", *rivals))
+        ours, *theirs = (math.nan if value is None else value for value in means)
+        return f"{ours - max(theirs):.1f}".replace("nan", "n/a")
+
+    rows = [
+        {"MAETAD's lead": label} | {name: lead(one, *how) for name, one in groups(cells).items()}
+        for label, how in LEADS.items()
     ]
     return Table(rows)

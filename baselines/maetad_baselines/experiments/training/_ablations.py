@@ -65,7 +65,9 @@ def ablate(trials: dict[tuple[str, int], Trial], runner: Runner) -> Report:
             values = [results[method].get(metric) for results in seeds]
             style = ".1f" if metric == "trainings" else ".1%"
             known = None not in values
-            rows[method][metric] = with_margin(mean_with_interval(values), style) if known else "-"
+            rows[method][metric] = (
+                with_margin(mean_with_interval(np.array(values)), style) if known else "-"
+            )
         tables.append(Table([*rows.values()]))
     return Report(data, tables)
 

@@ -17,7 +17,8 @@ from image_support import (
     write_good,
     write_mvtec,
 )
-from maetad_baselines.cli import main
+from maetad_baselines.cli import heat_maps, main, photographs
+from maetad_env import Scenario
 
 pytest.importorskip("transformers")
 
@@ -125,3 +126,42 @@ def test_the_memory_of_detect_does_not_grow_with_the_images(saved, tmp_path, cap
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < peaks[1] + 300 * 300 * 4
+
+
+def test_two_runs_of_detect_keep_each_others_maps(saved, tmp_path, capsys, monkeypatch):
+    out, draw = tmp_path / "out", heat_maps.heat_map
+    red, blue = (save(tmp_path / f"{name}.png", image(name)) for name in ("red", "blue"))
+    runs = []
+
+    def let_another_run_finish(finding):
+        monkeypatch.setattr(heat_maps, "heat_map", draw)
+        runs.append(
+            photographs.detect(Scenario.load(saved).inspector(), [blue], out, None, None).data
+        )
+        return draw(finding)
+
+    monkeypatch.setattr(heat_maps, "heat_map", let_another_run_finish)
+    runs.append(run(capsys, "detect", saved, red, "--out", out))
+    runs.append(run(capsys, "detect", saved, red, blue, "--out", out))
+    for found in runs:
+        maps = [out / row["heat_map"] for row in found["images"]]
+        assert all(path.is_file() for path in maps)
+        assert [out / row["heat_map"] for row in read_csv(maps[0].parent)] == maps
+    assert [out / row["heat_map"] for row in read_csv(out)] == maps
+
+
+def test_fit_takes_the_good_folder_by_name(tmp_path, capsys):
+    write_good(tmp_path / "part" / "passed")
+    save(tmp_path / "part" / "returned" / "a.png", image("red", defective=True))
+    options = "--out", tmp_path / "out", *TINY_OPTIONS, "--resolution", 28, "--synthetic-images", 4
+    found = run(
+        capsys,
+        "fit",
+        tmp_path / "part",
+        *options,
+        "--cache",
+        tmp_path / "cache",
+        "--good",
+        "passed",
+    )
+    assert [(row["product"], row["defects"]) for row in found["products"]] == [("part", 1)]
