@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 from hypothesis import strategies
 
+from maetad_env import analysis
 from support import started
 
 MATCHING_PENNIES = np.array([[[1, -1], [-1, 1]], [[-1, 1], [1, -1]]])
@@ -42,6 +43,22 @@ def random_payoffs(seed):
     n_agents, n_actions = rng.integers(2, 5, size=2)
     shape = n_agents, *[n_actions] * n_agents
     return rng.integers(3, size=shape).astype(float) if seed % 2 else rng.normal(size=shape)
+
+
+def random_markov_game(seed):
+    """One to three states and agents. Every other game has sure transitions and many ties."""
+    rng = np.random.default_rng(seed)
+    n_states, n_agents, n_actions = *rng.integers(1, 4, size=2), rng.integers(2, 4)
+    shape = (n_actions,) * n_agents
+    rewards = rng.normal(size=(n_states, n_agents, *shape))
+    transitions = rng.dirichlet(np.ones(n_states), (n_states, *shape))
+    if seed % 2:
+        rewards, transitions = (9 * rewards).round(), np.eye(n_states)[transitions.argmax(-1)]
+    return analysis.MarkovGame(rewards, transitions, rng.choice([0, 0.5, 0.9, 0.99]))
+
+
+def random_policy(game, seed):
+    return np.random.default_rng(seed).dirichlet(np.ones(game.n_actions), game.policy_shape[:2])
 
 
 def real_game(seed=0, scenario="lookalike", agents_per_problem=2, **rules):

@@ -9,6 +9,8 @@ MAX_PROFILES = 2**26
 MAX_MOVES = 2**26
 """N x M^(N+1), for whatever holds every payoff."""
 MAX_EQUILIBRIA = 2**22
+MAX_MARKOV_NUMBERS = 2**26
+"""For the largest array that a Markov game is averaged over."""
 
 
 class TooLargeError(ValueError):
@@ -35,6 +37,16 @@ def check_equilibria(count: int) -> None:
         raise TooLargeError(
             f"the game passes the limit of {MAX_EQUILIBRIA:,} equilibria: "
             "lower epsilon, or use analysis.sampled_report"
+        )
+
+
+def check_markov(policy_shape: tuple[int, int, int], size: int, formula: str) -> None:
+    if size > MAX_MARKOV_NUMBERS:
+        raise TooLargeError(
+            "{:,} states, {} agents and {} actions".format(*policy_shape)
+            + f" pass the limit of {MAX_MARKOV_NUMBERS:,} numbers ({formula}) for an exact answer: "
+            "sample episodes with maetad_baselines.convergence.check_convergence, "
+            "or one state's game with analysis.sampled_report"
         )
 
 

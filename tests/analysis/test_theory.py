@@ -8,6 +8,7 @@ from hypothesis.strategies import integers, sampled_from
 from example_games import COORDINATION, all_profiles, from_rule, real_game, seeds
 from maetad_baselines.convergence import check_convergence
 from maetad_env import Game, analysis
+from maetad_env.analysis.overload import OverloadGame
 from maetad_env.game.ties import best_responses
 
 N = 4
@@ -144,6 +145,32 @@ def test_algorithm_1_cycles_in_every_coordination_game(seed):
     assert report.is_exact and not report.has_improvement_cycle
     assert sorted(report.algorithm_1.cycle.tolist()) == [[0, 1], [1, 0]]
     assert report.algorithm_1.settling_share == 0.5
+
+
+class OverloadCostsOne(Game):
+    """Two agents and aggregators. Agent 0 pays 1 at an overloaded one, and nothing else counts."""
+
+    n_agents = n_aggregators = 2
+    utility, data, problem_served, overloaded = "marginal", np.zeros((2, 1, 1)), [0, 0], None
+
+    def __init__(self, overloaded):
+        self.overloaded = overloaded
+
+    def with_overloaded(self, overloaded):
+        return OverloadCostsOne(overloaded)
+
+    def group_utilities(self, members):
+        return members[:, None] * self.overloaded[:, None] * np.array([-1.0, 0])
+
+
+@pytest.mark.parametrize("gamma", [0.1, 0.9])
+def test_the_smallest_game_in_which_marginal_has_no_markov_potential(gamma):
+    game = OverloadGame(OverloadCostsOne(np.zeros(2, bool)), 1, gamma)
+    cycle = [[0, 0], [1, 0], [1, 1], [0, 1]]
+    values = np.array([analysis.values(game, [np.eye(2)[profile]] * 4)[0] for profile in cycle])
+    gains = (np.roll(values, -1, 0) - values)[range(4), [0, 1, 0, 1]]
+    np.testing.assert_allclose(gains, np.array([1, 0, 1, 0]) * gamma / (1 - gamma), atol=1e-12)
+    assert analysis.markov_potential(game).holds is False
 
 
 def test_inertia_or_taking_turns_ends_that_cycle():

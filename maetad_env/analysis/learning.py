@@ -1,0 +1,117 @@
+"""Run an update rule, and measure the exact Nash gap of every iterate."""
+
+import copy
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from maetad_env import checks, plotting
+from maetad_env.analysis import evaluation
+from maetad_env.analysis.markov import AgentMDPs, MarkovModel, one_hot
+from maetad_env.analysis.strategies import draw_profile, probabilities
+from maetad_env.analysis.summary import Facts, describe
+from maetad_env.analysis.updates import RULES, Feedback, UpdateRule, explore
+from maetad_env.storage import PathLike
+
+MAX_ITERATIONS = 1_000_000
+_MAX_DRAWS = 2**24
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LearningCurves:
+    """Entry 0 of each curve is the starting policy."""
+
+    nash_gap: np.ndarray
+    """[T + 1]: the largest, over states and agents."""
+    welfare: np.ndarray
+    """[T + 1]: the expected discounted welfare, from a uniformly drawn state."""
+    policy: np.ndarray
+    """The last one."""
+
+    def facts(self) -> Facts:
+        """Return the ends of the curves, as JSON values."""
+        return {
+            "first Nash gap": float(self.nash_gap[0]),
+            "final Nash gap": float(self.nash_gap[-1]),
+            "first welfare": float(self.welfare[0]),
+            "final welfare": float(self.welfare[-1]),
+        }
+
+    def plot(self, path: PathLike) -> None:
+        """Save both curves."""
+        with plotting.figure(path, columns=2) as (gaps, welfare):
+            gaps.plot(self.nash_gap)
+            gaps.set(xlabel="iteration", ylabel="Nash gap", ylim=(0, None))
+            welfare.plot(self.welfare)
+            welfare.set(xlabel="iteration", ylabel="welfare")
+
+    def __repr__(self) -> str:
+        return describe(f"Exact curves of {len(self.nash_gap) - 1:,} iterations", self.facts())
+
+
+def learn(
+    game: evaluation.AnyModel,
+    rule: str | UpdateRule = "natural-policy-gradient",
+    iterations: int = 500,
+    *,
+    samples: int | None = None,
+    exploration: float = 0.05,
+    start: ArrayLike | None = None,
+    seed: int = 0,
+) -> LearningCurves:
+    """Let all agents update at once, in a Markov game or a one-shot game.
+
+    `rule` is a name, a rule such as `Hedge(step_size=2)`, or your own `rule(policy, feedback)`.
+    Feedback is exact, unless `samples` says how many steps to play from each state in an iteration.
+    An agent then sees only its own actions and rewards, and acts at random with the chance
+    `exploration`. Without a `start` policy, one is drawn at random: among identical aggregators,
+    uniform play is an equilibrium that exact updates never leave.
+    """
+    model = evaluation.as_model(game)
+    if isinstance(rule, type):
+        raise TypeError(f"rule must be an instance, such as {rule.__name__}(), not the class")
+    # A rule may keep totals, and one run's must not leak into the next.
+    update = copy.deepcopy(rule) if callable(rule) else RULES[checks.choice("rule", rule, RULES)]()
+    iterations = checks.whole_number("iterations", iterations, 1, MAX_ITERATIONS)
+    exploration = checks.number("exploration", exploration)
+    if samples is not None:
+        per_sample = np.prod(model.policy_shape) + model.n_states**2
+        samples = checks.whole_number("samples", samples, 1, max(1, _MAX_DRAWS // per_sample))
+    rng = np.random.default_rng(checks.whole_number("seed", seed, 0))
+    if start is None:
+        policy = rng.dirichlet(np.ones(model.n_actions), model.policy_shape[:2])
+    else:
+        policy = evaluation.model_and_policy(game, start)[1]
+
+    gaps, welfare = np.empty((2, iterations + 1))
+    for iteration in range(iterations + 1):
+        mdps = model.agent_mdps(policy)
+        gaps[iteration] = evaluation.best_gains(mdps, policy).max()
+        welfare[iteration] = evaluation.discounted_welfare(model, mdps, policy).mean()
+        if iteration == iterations:
+            break
+        seen = np.ones(policy.shape, bool)
+        if samples is not None:
+            mdps, seen = estimate_mdps(model, explore(policy, exploration), samples, rng)
+        worth = mdps.backup(mdps.values(policy))
+        updated = update(policy, Feedback(worth, seen, mdps.visits(policy)[..., None], mdps))
+        policy = probabilities("the rule's new policy", updated, *policy.shape)
+    return LearningCurves(gaps, welfare, evaluation.for_game(game, policy))
+
+
+def estimate_mdps(
+    model: MarkovModel, policy: np.ndarray, samples: int, rng: np.random.Generator
+) -> tuple[AgentMDPs, np.ndarray]:
+    """Return each agent's averages over its own samples, and which actions it tried."""
+    profiles = draw_profile(policy, rng.random((samples, *policy.shape[:2])))
+    rewards, following = model.play(profiles, rng)
+    tried = one_hot(profiles, model.n_actions)
+    seen = tried.any(0)
+    # An action that was not tried gets the average of all the samples.
+    weights = np.where(seen, tried, 1)
+    weights /= weights.sum(0)
+    transitions = np.einsum(
+        "bsik,bst->sikt", weights, one_hot(following, model.n_states), optimize=True
+    )
+    return AgentMDPs((weights * rewards[..., None]).sum(0), transitions, model.gamma), seen
