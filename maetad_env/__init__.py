@@ -1,6 +1,7 @@
 """A multi-agent game in which agents choose the anomaly detector that gets their data."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import pettingzoo
 
@@ -13,6 +14,10 @@ from maetad_env.grouping import NoSignalError, fit_by_game
 from maetad_env.scenarios import Scenario
 from maetad_env.storage import PathLike
 
+if TYPE_CHECKING:
+    from maetad_env.envs.jax_env import JaxMatchingEnv
+    from maetad_env.envs.torchrl_env import TorchRLMatchingEnv
+
 __all__ = [
     "MAETAD",
     "DetectorSettings",
@@ -22,7 +27,9 @@ __all__ = [
     "Scenario",
     "env",
     "fit_by_game",
+    "jax_env",
     "parallel_env",
+    "torchrl_env",
     "vector_env",
 ]
 
@@ -116,6 +123,51 @@ def vector_env(
         scenario, agents_per_problem, utility, merge, max_cycles, split, render_mode, device
     )
     return VectorMatchingEnv(num_envs, settings, tensors, game, autoreset, compile)
+
+
+@checks.naming_keywords
+def jax_env(
+    scenario: PathLike | Scenario = "digits",
+    agents_per_problem: int | Sequence[int] = 4,
+    utility: Utility | None = None,
+    merge: str = "sum",
+    max_cycles: int = 25,
+    split: str = "train",
+) -> "JaxMatchingEnv":
+    """Make the environment with JaxMARL's interface: `reset(key)`, `step(key, state, actions)`.
+
+    `parallel_env` describes the game and the arguments. It needs the `jax` extra.
+    """
+    settings = EnvSettings(**locals())
+    checks.installed("jaxmarl", "jax")
+    from maetad_env.envs.jax_env import JaxMatchingEnv
+
+    return JaxMatchingEnv(settings)
+
+
+@checks.naming_keywords
+def torchrl_env(
+    num_envs: int,
+    scenario: PathLike | Scenario = "digits",
+    agents_per_problem: int | Sequence[int] = 4,
+    utility: Utility | None = None,
+    merge: str = "sum",
+    max_cycles: int = 25,
+    split: str = "train",
+    device: str = "cpu",
+    *,
+    game: Game | None = None,
+    compile: bool = False,
+) -> "TorchRLMatchingEnv":
+    """Make a TorchRL environment with a batch size of `num_envs`.
+
+    `parallel_env` and `vector_env` describe the arguments. It needs the `torchrl` extra.
+    """
+    copies = vector_env(**locals(), tensors=True, autoreset=False)
+    checks.installed("torchrl", "torchrl")
+    from maetad_env.envs.torchrl_env import TorchRLMatchingEnv
+
+    return TorchRLMatchingEnv(copies)
 
 
 # PettingZoo has a registry from release 1.28.

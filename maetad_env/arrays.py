@@ -51,10 +51,8 @@ def dot(left: Array, right: Array) -> Array:
 
 
 def sum_last(array: Array) -> Array:
-    """The sum along a short last axis, which NumPy takes ten times faster as a product."""
-    if isinstance(array, np.ndarray):
-        return array @ _constant((array.shape[-1],), 1)
-    return array.sum(-1)
+    """The sum along a short last axis, which is several times faster as a product."""
+    return array @ constant((array.shape[-1],), 1, array)
 
 
 def constant(shape: tuple[int, ...], value: float, like: Array) -> Array:
@@ -102,6 +100,12 @@ def in_each_game(table: Array, indices: Array) -> Array:
 def rows_of(table: Array, indices: Array) -> Array:
     """`table[indices]`, which torch does four times faster this way."""
     return namespace(table).embedding(table, indices) if _is_tensor(table) else table[indices]
+
+
+def slices(count: int, size: int) -> list[slice]:
+    """Split `count` items into runs of `size`, or of one if `size` is 0."""
+    size = max(1, size)
+    return [slice(start, start + size) for start in range(0, count, size)]
 
 
 def to_numpy(array: Array) -> np.ndarray:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from maetad_env import checks
-from maetad_env.arrays import Array, namespace, read_only, to_device
+from maetad_env.arrays import Array, namespace, read_only, slices
 from maetad_env.detector import network
 from maetad_env.detector.architecture import Architecture, architecture_of
 from maetad_env.detector.settings import DetectorSettings
@@ -85,20 +85,14 @@ class DetectorBank:
         weights = {name: convert(weight) for name, weight in self.weights.items()}
         return DetectorBank(self.settings, weights, convert(self.visible))
 
-    def to(self, device: str | None) -> "DetectorBank":
-        return self.converted(partial(to_device, device=device))
-
     def __call__(self, x: Array, observed: Array) -> Array:
         """Run detector m on x[m]: float32 [M, P, L, d] and [M, P, L, 1] to [M, P, L, d]."""
         detectors, passes = x.shape[:2]
         if detectors * passes <= self.chunk_size:
             return self.architecture.forward(self.weights, self.visible, x, observed)
-        output = namespace(x).empty_like(x)
-        group = max(1, self.chunk_size // passes)
-        for first in range(0, detectors, group):
-            rows = slice(first, first + group)
-            bank = self.take(rows)
-            for start in range(0, passes, self.chunk_size):
-                chunk = rows, slice(start, start + self.chunk_size)
-                output[chunk] = bank(x[chunk], observed[chunk])
-        return output
+        # Detectors are split first, then one detector's passes.
+        if detectors > 1:
+            rows = slices(detectors, self.chunk_size // passes)
+            return namespace(x).concatenate([self.take(m)(x[m], observed[m]) for m in rows])
+        outputs = [self(x[:, p], observed[:, p]) for p in slices(passes, self.chunk_size)]
+        return namespace(x).concatenate(outputs, 1)

@@ -18,6 +18,8 @@ from maetad_env.game import GameBatch, RewardFunction
 from maetad_env.scenarios import GameSampler, find_scenario
 from maetad_env.scenarios.sampler import Assignment
 
+INFOS = ("matched", "anomaly_score", "defective")
+
 
 class Outcome(NamedTuple):
     """The step that was last played. All are [B, N]."""
@@ -29,11 +31,8 @@ class Outcome(NamedTuple):
     defective: Array
 
     def infos(self) -> dict[str, Array]:
-        return {
-            "matched": cast(self.matched, "float32"),
-            "anomaly_score": -self.own_utilities,
-            "defective": cast(self.defective, "float32"),
-        }
+        values = cast(self.matched, "float32"), -self.own_utilities, cast(self.defective, "float32")
+        return dict(zip(INFOS, values, strict=True))
 
 
 class State(NamedTuple):

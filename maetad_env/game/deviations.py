@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from maetad_env.arrays import in_each_game
+from maetad_env.arrays import in_each_game, slices
 from maetad_env.game import ties
 from maetad_env.game.batch import GameBatch
 from maetad_env.game.reward import Pool, RewardFunction, equation_2
@@ -17,8 +17,7 @@ _CHUNK_NUMBERS = 2**17
 
 def chunks(count: int, numbers_each: int) -> list[slice]:
     """Split `count` items into slices that each hold a bounded amount of numbers."""
-    size = max(1, _CHUNK_NUMBERS // numbers_each)
-    return [slice(start, start + size) for start in range(0, count, size)]
+    return slices(count, _CHUNK_NUMBERS // numbers_each)
 
 
 class Deviations:

@@ -21,6 +21,7 @@ from maetad_env.arrays import (
     in_each_game,
     namespace,
     one_hot,
+    slices,
     sum_last,
 )
 from maetad_env.detector import DetectorBank
@@ -120,9 +121,9 @@ class RewardFunction:
     def _reconstruct_at(self, detectors: Array, pools: Pool, overloaded: Array | None) -> Array:
         """[B, N, L, d]: each pool, through a detector of its own."""
         x, observed = (a.reshape(-1, 1, *a.shape[2:]) for a in self.inputs(pools, overloaded))
-        detectors, size = detectors.reshape(-1), self.bank.chunk_size
+        detectors = detectors.reshape(-1)
         outputs = [
             self.bank.take(detectors[rows])(x[rows], observed[rows])
-            for rows in (slice(start, start + size) for start in range(0, len(x), size))
+            for rows in slices(len(x), self.bank.chunk_size)
         ]
         return namespace(x).concatenate(outputs).reshape(pools.total.shape)

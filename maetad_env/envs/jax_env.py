@@ -1,0 +1,169 @@
+"""The JaxMARL interface: pure functions of a key and a state, for `jit`, `vmap` and `scan`."""
+
+from collections.abc import Callable, Mapping
+from contextlib import redirect_stdout
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jax.custom_batching import custom_vmap
+
+from maetad_env import checks
+from maetad_env.arrays import Array
+from maetad_env.detector.architecture import Architecture
+from maetad_env.draws import Shape
+from maetad_env.envs.base import BaseEnv
+from maetad_env.envs.core import Core, State
+from maetad_env.envs.settings import EnvSettings
+from maetad_env.game import Game, GameBatch
+
+with redirect_stdout(None):  # JaxMARL announces its optional environments when it is imported.
+    from jaxmarl.environments import multi_agent_env, spaces
+
+ByAgent = dict[str, Array]
+Transition = tuple[ByAgent, "JaxState", ByAgent, ByAgent, dict[str, Any]]
+
+
+class JaxDraws:
+    """Splits a new key off `key` for each draw."""
+
+    def __init__(self, key: jax.Array) -> None:
+        self._key = key
+
+    def uniform(self, shape: Shape, dtype: str = "float64") -> Any:
+        return jax.random.uniform(self._next(), shape, jnp.float32)
+
+    def integers(self, low: int, high: int, shape: Shape, needed: Array | None = None) -> Any:
+        return jax.random.randint(self._next(), shape, low, high)
+
+    def permutations(self, values: Array, games: int) -> Any:
+        copies = jnp.broadcast_to(values, (games, *values.shape))
+        return jax.random.permutation(self._next(), copies, axis=-1, independent=True)
+
+    def _next(self) -> jax.Array:
+        self._key, key = jax.random.split(self._key)
+        return key
+
+
+@struct.dataclass
+class JaxState(multi_agent_env.State):
+    """JaxMARL's `done` and `step`, and the core's state, which is a batch of one game."""
+
+    core: State
+
+
+@custom_vmap
+def _in_any_copy(flag: jax.Array) -> jax.Array:
+    """`flag`, but under `vmap` one value for all copies, so that a `cond` on it still skips work."""
+    return flag
+
+
+@_in_any_copy.def_vmap
+def _over_copies(size: int, batched: object, flags: jax.Array) -> tuple[jax.Array, bool]:
+    return _in_any_copy(flags.any()), False
+
+
+def _as_one_batch(function: Callable[..., State]) -> Callable[..., State]:
+    """Under `vmap`, run a batch-first function once on all copies, in the layout that suits it."""
+    batched = custom_vmap(function)
+
+    @batched.def_vmap
+    def over_copies(size: int, mapped: list[Any], *arguments: Any) -> tuple[State, Any]:
+        def merged(array: jax.Array, is_mapped: bool) -> jax.Array:
+            whole = array if is_mapped else jnp.broadcast_to(array, (size, *array.shape))
+            return whole.reshape(-1, *whole.shape[2:])
+
+        result = batched(*jax.tree.map(merged, list(arguments), mapped))
+        split = jax.tree.map(lambda array: array.reshape(size, -1, *array.shape[1:]), result)
+        return split, jax.tree.map(lambda _: True, result)
+
+    return batched
+
+
+# Accelerators multiply float32 matrices at a lower precision unless they are told otherwise.
+_full_precision = partial(jax.default_matmul_precision, "highest")
+
+
+class JaxMatchingEnv(multi_agent_env.MultiAgentEnv):
+    def __init__(self, settings: EnvSettings) -> None:
+        self.max_steps = checks.whole_number("max_cycles", settings.max_cycles)
+        with jax.ensure_compile_time_eval():
+            self._core = core = Core(settings, jnp.asarray)
+        if type(core.scenario.bank.architecture) is not Architecture:
+            raise ValueError(f"the detectors of {core.scenario.name!r} do not run on JAX")
+        super().__init__(core.n_agents)
+        self.scenario = core.scenario
+        self.observation_layout = dict(core.observation_layout)
+        self.state_layout = dict(core.state_layout)
+        box = core.observation_space
+        self.observation_spaces = dict.fromkeys(self.agents, spaces.Box(box.low, box.high, box.shape))
+        self.action_spaces = dict.fromkeys(self.agents, spaces.Discrete(core.n_aggregators))
+
+    @property
+    def name(self) -> str:
+        return BaseEnv.metadata["name"]
+
+    @property
+    def agent_classes(self) -> dict[str, list[str]]:
+        return {"agent": self.agents}
+
+    @partial(jax.jit, static_argnums=0)
+    def reset(self, key: jax.Array) -> tuple[ByAgent, JaxState]:
+        with _full_precision():
+            state = JaxState(jnp.bool_(False), jnp.int32(0), self._core.reset(JaxDraws(key), 1))
+        return self.get_obs(state), state
+
+    @partial(jax.jit, static_argnums=0)
+    def step(
+        self,
+        key: jax.Array,
+        state: JaxState,
+        actions: Mapping[str, Array],
+        reset_state: JaxState | None = None,
+    ) -> Transition:
+        """Step, and reset at an episode's end. `final_obs` in the infos is from before the reset."""
+        key, reset_key = jax.random.split(key)
+        final_obs, state, rewards, dones, infos = self.step_env(key, state, actions)
+
+        def restart(ended: JaxState) -> JaxState:
+            fresh = self.reset(reset_key)[1] if reset_state is None else reset_state
+            return jax.tree.map(partial(jnp.where, ended.done), fresh, ended)
+
+        state = jax.lax.cond(_in_any_copy(state.done), restart, lambda same: same, state)
+        return self.get_obs(state), state, rewards, dones, infos | {"final_obs": final_obs}
+
+    @partial(jax.jit, static_argnums=0)
+    def step_env(self, key: jax.Array, state: JaxState, actions: Mapping[str, Array]) -> Transition:
+        """Step, with no reset. If any action is not an aggregator's number, all rewards are NaN."""
+        if odd := actions.keys() ^ set(self.agents):
+            raise ValueError(f"actions must name each agent and nothing else: see {min(odd)!r}")
+        profile: Any = jnp.stack([jnp.reshape(actions[agent], ()) for agent in self.agents])
+        with _full_precision():
+            played = _as_one_batch(self._core.play_unchecked)(state.core, profile[None])
+        core = self._core.deal_next(played, JaxDraws(key))
+        state = JaxState(state.step + 1 >= self.max_steps, state.step + 1, core)
+        dones = dict.fromkeys([*self.agents, "__all__"], state.done)
+        infos = {name: values[0] for name, values in core.outcome.infos().items()}
+        return self.get_obs(state), state, self._by_agent(core.outcome.rewards), dones, infos
+
+    def get_obs(self, state: JaxState) -> ByAgent:
+        return self._by_agent(self._core.observe(state.core))
+
+    def get_avail_actions(self, state: JaxState) -> dict[str, jax.Array]:
+        return dict.fromkeys(self.agents, jnp.ones(self._core.n_aggregators, bool))
+
+    def world_state(self, state: JaxState) -> Array:
+        """The global view, for central critics. `state_layout` names its parts."""
+        with _full_precision():
+            return self._core.global_state(state.core)[0]
+
+    def game(self, state: JaxState) -> Game:
+        """The instance that the next actions apply to. Call it outside `jit`, on one copy."""
+        batch = GameBatch(*map(np.asarray, state.core.games))
+        return Game(self._core.host_reward, batch, self.scenario.rules.capacity)
+
+    def _by_agent(self, values: Array) -> ByAgent:
+        return {agent: values[0, index] for index, agent in enumerate(self.agents)}
