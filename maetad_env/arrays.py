@@ -42,9 +42,6 @@ def at_most(array: Array, ceiling: Array | float) -> Array:
     return np.minimum(array, ceiling) if isinstance(array, np.ndarray) else array.clip(max=ceiling)
 
 
-at_least_, at_most_ = at_least, at_most  # TEMPORARY, for referee.py
-
-
 def dot(left: Array, right: Array) -> Array:
     """Inner products along the last axis, broadcast over the others."""
     return np.vecdot(left, right) if isinstance(left, np.ndarray) else (left * right).sum(-1)

@@ -99,7 +99,9 @@ class JaxMatchingEnv(multi_agent_env.MultiAgentEnv):
         self.observation_layout = dict(core.observation_layout)
         self.state_layout = dict(core.state_layout)
         box = core.observation_space
-        self.observation_spaces = dict.fromkeys(self.agents, spaces.Box(box.low, box.high, box.shape))
+        self.observation_spaces = dict.fromkeys(
+            self.agents, spaces.Box(box.low, box.high, box.shape)
+        )
         self.action_spaces = dict.fromkeys(self.agents, spaces.Discrete(core.n_aggregators))
 
     @property

@@ -29,7 +29,9 @@ class TorchRLMatchingEnv(EnvBase):
 
         each_agent = Unbounded((*agents, 1))
         info = Composite({name: each_agent.clone() for name in INFOS}, shape=agents)
-        observed = in_the_group(observation=_spec(copies.single_observation_space, agents), info=info)
+        observed = in_the_group(
+            observation=_spec(copies.single_observation_space, agents), info=info
+        )
         observed["state"] = _spec(copies.state_space, agents[:1])
         self.full_observation_spec = observed
         self.full_action_spec = in_the_group(

@@ -2,8 +2,7 @@
 
 from maetad_env.game.batch import GameBatch
 from maetad_env.game.game import Game
-from maetad_env.game.referee import Referee
 from maetad_env.game.reward import RewardFunction
 from maetad_env.game.utility import Utility
 
-__all__ = ["Game", "GameBatch", "Referee", "RewardFunction", "Utility"]
+__all__ = ["Game", "GameBatch", "RewardFunction", "Utility"]

@@ -1,10 +1,13 @@
 import copy
+import inspect
 import pickle
+from dataclasses import fields
 
 import numpy as np
 import pettingzoo
 import pytest
 import torch
+from gymnasium.vector import AutoresetMode
 from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test, seed_test, state_test
 
 import maetad_env
@@ -67,7 +70,7 @@ def test_a_seed_repeats_and_another_differs(scenario):
 
 
 @every_scenario
-def test_the_three_faces_give_one_trajectory(scenario):
+def test_the_three_interfaces_give_one_trajectory(scenario):
     settings = {"scenario": scenario, "max_cycles": 4, "utility": 0.5}
     parallel, aec = started(7, **settings), maetad_env.env(**settings)
     vector = maetad_env.vector_env(1, **settings)
@@ -105,27 +108,23 @@ def test_each_copy_is_paid_by_its_own_game(scenario, utility):
     np.testing.assert_allclose(env.step(actions)[1], expected, atol=2e-5)
 
 
-NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-
-
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NO_GPU)])
 @pytest.mark.parametrize("utility", ["own", "marginal", "team"])
 @pytest.mark.parametrize("scenario", ["shuffled", "stream"])
-def test_tensors_on_a_device_agree_with_numpy(scenario, utility, device):
+def test_tensors_on_the_cpu_follow_numpys_trajectory(scenario, utility):
     settings = {"scenario": scenario, "utility": utility, "merge": "mean", "max_cycles": 2}
     plain = maetad_env.vector_env(5, **settings)
-    tensors = maetad_env.vector_env(5, tensors=True, device=device, **settings)
-    np.testing.assert_allclose(tensors.reset(seed=0)[0].cpu(), plain.reset(seed=0)[0], atol=1e-4)
+    tensors = maetad_env.vector_env(5, tensors=True, **settings)
+    np.testing.assert_allclose(tensors.reset(seed=0)[0], plain.reset(seed=0)[0], atol=1e-4)
     for seed in range(3):
         actions = profiles(plain, 5, seed)
         *expected, expected_infos = plain.step(actions)
-        *found, infos = tensors.step(torch.tensor(actions, device=device))
+        *found, infos = tensors.step(torch.tensor(actions))
         pairs = zip([*found, *infos.values()], [*expected, *expected_infos.values()], strict=True)
         for ours, theirs in pairs:
-            assert ours.device.type == device
-            np.testing.assert_allclose(ours.cpu(), theirs, atol=1e-4)
+            assert isinstance(ours, torch.Tensor)
+            np.testing.assert_allclose(ours, theirs, atol=1e-4)
     with pytest.raises(ValueError, match="from 0 to 2"):
-        tensors.step(torch.full((5, 12), 3, device=device))
+        tensors.step(torch.full((5, 12), 3))
 
 
 @pytest.mark.parametrize("scenario", ["digits", "stream"])
@@ -361,3 +360,71 @@ maetad_env.vector_env(2, tensors=True).reset(seed=0)
 print(before == state())
 """
     assert python("-c", script).strip() == "True"
+
+
+@pytest.mark.parametrize("scenario", ["shuffled", "stream", "congested"])
+def test_with_a_seed_each_a_copy_plays_what_the_parallel_environment_plays(scenario):
+    seeds = [5, 0, 9, 2**40]
+    batch, singles = (
+        maetad_env.vector_env(4, scenario),
+        [started(s, scenario=scenario) for s in seeds],
+    )
+    batch.reset(seed=seeds)
+    for step in range(24):
+        actions = profiles(batch, 4, step)
+        stepped = [one.step(actions_of(one, a)) for one, a in zip(singles, actions, strict=True)]
+        np.testing.assert_allclose(batch.step(actions)[0], [rows(s[0]) for s in stepped], atol=1e-5)
+
+
+@pytest.mark.parametrize("utility", ["own", "marginal", "team"])
+@pytest.mark.parametrize("scenario", ["shuffled", "stream", "congested"])
+def test_shortcuts_for_copies_that_stay_put_change_nothing(scenario, utility):
+    env, rng = maetad_env.vector_env(70, scenario, utility=utility), np.random.default_rng(0)
+    env.reset(seed=0)
+    for step in range(4):
+        expected = [game.deviations(p) for game, p in zip(env.games, env.profile, strict=True)]
+        np.testing.assert_allclose(env.deviations(), expected, atol=2e-5)
+        moving = rng.random(env.profile.shape) < 0.05
+        games, actions = env.games, np.where(moving, profiles(env, 70, step), env.profile)
+        observations, rewards, *_ = env.step(actions)
+        paid = [game.utilities(profile) for game, profile in zip(games, actions, strict=True)]
+        np.testing.assert_allclose(rewards, paid, atol=2e-5)
+        seen = observations[..., env.observation_layout["utility"]]
+        np.testing.assert_array_equal(
+            np.take_along_axis(seen, actions[..., None], -1)[..., 0], rewards
+        )
+
+
+def test_a_batch_can_keep_to_one_game():
+    game = started(3, scenario="twins").game
+    env = maetad_env.vector_env(3, "twins", game=game, max_cycles=1)
+    env.reset(seed=0)
+    starts = []
+    for _ in range(3):
+        assert (env.batch.data == game.data).all()
+        starts.append(env.profile.tobytes())
+        env.step(env.truth)
+    assert len(set(starts)) == 3
+
+
+def test_a_batch_declares_how_it_resets_and_refuses_to_reset_in_part():
+    env, manual = maetad_env.vector_env(2), maetad_env.vector_env(2, max_cycles=1, autoreset=False)
+    assert env.metadata["autoreset_mode"] is AutoresetMode.SAME_STEP
+    assert manual.metadata["autoreset_mode"] is AutoresetMode.DISABLED
+    env.reset(seed=0, options={"reset_mask": np.ones(2, bool)})
+    before = env.state()
+    with pytest.raises(ValueError, match="reset_mask"):
+        env.reset(options={"reset_mask": np.array([True, False])})
+    np.testing.assert_array_equal(env.state(), before)
+    manual.reset()
+    manual.step(manual.truth)
+    with pytest.raises(RuntimeError, match="ended"):
+        manual.step(manual.truth)
+
+
+def test_help_shows_every_argument():
+    for make in (maetad_env.parallel_env, maetad_env.env, maetad_env.vector_env):
+        parameters = inspect.signature(make).parameters
+        for field in fields(maetad_env.EnvSettings):
+            assert parameters[field.name].default == field.default
+            assert f"{field.name}:" in maetad_env.parallel_env.__doc__

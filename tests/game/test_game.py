@@ -10,9 +10,11 @@ from support import actions_of, rows, started
 settings = st.fixed_dictionaries(
     {
         "seed": st.integers(0, 10**6),
-        "scenario": st.sampled_from(["digits", "lookalike", "shuffled", "stream"]),
+        "scenario": st.sampled_from(
+            ["digits", "lookalike", "shuffled", "stream", "twins", "convention", "congested"]
+        ),
         "agents_per_problem": st.integers(1, 5),
-        "utility": st.sampled_from(["own", "team", "marginal", 0, 0.3, 1]),
+        "utility": st.sampled_from([None, "own", "team", "marginal", 0, 0.3, 1]),
         "merge": st.sampled_from(["sum", "mean"]),
     }
 )
@@ -29,6 +31,8 @@ def equation_2(game, k, members):
         counts += placing[i].sum(0)
     if game.merge == "mean":
         merged /= np.maximum(counts, 1)[:, None]
+    if game.overloaded[k]:
+        counts[:] = 0
     output = game.reconstruct(k, merged[None], counts[None] > 0)[0]
     return {i: -np.sum((placing[i] @ output - pieces[i]) ** 2) for i in members}
 
@@ -53,14 +57,24 @@ def test_rewards_equal_a_plain_loop_over_equation_2(settings, used):
     for _ in range(2):
         game = env.game
         # Fewer than three aggregators in use forces collisions and leaves one empty.
-        profile = rng.permutation(3)[rng.integers(used, size=game.n_agents)]
+        profile = rng.permutation(game.n_aggregators)[rng.integers(used, size=game.n_agents)]
         _, rewards, _, _, infos = env.step(actions_of(env, profile))
         paid, own = reference_rewards(game, profile)
         np.testing.assert_allclose(rows(rewards), paid, atol=2e-5)
         np.testing.assert_allclose(game.utilities(profile), paid, atol=2e-5)
         np.testing.assert_allclose(game.welfare(profile), own.sum(), rtol=1e-5)
         np.testing.assert_allclose([i["anomaly_score"] for i in infos.values()], -own, atol=2e-5)
-        assert [i["matched"] for i in infos.values()] == list(profile == game.truth)
+        matched = game.problem_served[profile] == env.scenario.labels[game.sample_ids]
+        assert [i["matched"] for i in infos.values()] == list(matched)
+
+
+@pytest.mark.parametrize("scenario", ["shuffled", "large", "congested"])
+def test_a_games_folded_detectors_are_the_scenarios(scenario):
+    env, rng = started(scenario=scenario), np.random.default_rng(0)
+    x, observed = 2 * rng.random((50, 16, 4)), rng.random((50, 16)) < rng.random((50, 1))
+    for k, problem in enumerate(env.game.problem_served):
+        plain = env.scenario.detectors[problem].reconstruct(x, observed)
+        np.testing.assert_allclose(env.game.reconstruct(k, x, observed), plain, atol=1e-5)
 
 
 def one_move_at_a_time(game, profile):
