@@ -70,7 +70,7 @@ class DetectorBank:
             and all(np.array_equal(w, other.weights[name]) for name, w in self.weights.items())
         )
 
-    def take(self, detectors: Array) -> "DetectorBank":
+    def take(self, detectors: Array | slice) -> "DetectorBank":
         """Return the detectors that a slice or an index array picks."""
         picked = {name: weight[detectors] for name, weight in self.weights.items()}
         return DetectorBank(self.settings, picked, self.visible)

@@ -60,18 +60,3 @@ def lay_out(parts: dict[str, Part]) -> tuple[dict[str, slice], Box]:
 def join(parts: Sequence[Array]) -> Array:
     """Place arrays end to end, along their last axis."""
     return namespace(parts[0]).concatenate(parts, -1)
-
-
-class OutcomeObserver:  # TEMPORARY
-    def __init__(self, n_agents, n_aggregators, device, limit):
-        self.layout, self.space = lay_out(Experience.parts(n_aggregators))
-        self._shape = n_agents, n_aggregators
-
-    def blank(self, games):
-        self._seen = None
-        return np.zeros((games, self._shape[0], 4 * self._shape[1]), np.float32)
-
-    def show_outcome(self, observations, profile, rewards):
-        connection = np.eye(self._shape[1], dtype=np.float32)[profile]
-        self._seen = Experience.after(self._seen, connection, rewards.astype(np.float32))
-        observations[:] = join(self._seen)
