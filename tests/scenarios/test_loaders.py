@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import maetad_env
 from maetad_baselines import policy
+from maetad_baselines.evaluation.rollout import environments
 from maetad_baselines.evaluation.runs import evaluate
 from maetad_env import storage
 from support import FIXTURES
@@ -95,9 +96,9 @@ def test_a_rewritten_policy(tmp_path_factory, name, data):
     folder = tmp_path_factory.mktemp("policy")
     rewrite(data.draw, f"policy-1-{name}", "policy", folder)
     if found := loaded(policy, folder):
-        env = maetad_env.parallel_env(FIXTURES / "scenario-1", agents_per_problem=2, max_cycles=1)
+        games = environments(scenario=FIXTURES / "scenario-1", agents_per_problem=2, max_cycles=1)
         try:
-            assert np.isfinite(evaluate(found, env, [0]).episodes["welfare"]).all()
+            assert np.isfinite(evaluate(found, games, [0]).episodes["welfare"]).all()
         except ValueError as error:
             assert "does not fit" in str(error)
         assert all(weight.isfinite().all() for weight in found.network.parameters())
