@@ -1,14 +1,13 @@
 """Trained policies, and their saved form."""
 
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from maetad_baselines.policies.base import BatchedPolicy, PublicView
+from maetad_baselines.policies.base import BatchedPolicy
 from maetad_baselines.policies.networks import (
     CONTEXT,
     FEATURES,
@@ -20,8 +19,8 @@ from maetad_baselines.policies.networks import (
     experience,
     plain_torch,
 )
+from maetad_baselines.policies.views import Env, PublicView
 from maetad_env import checks, storage
-from maetad_env.scenarios import BUILT_IN
 
 FORMAT_VERSION = 2
 NETWORKS = ("scorer", "recurrent-scorer", "scorer-per-agent", "classifier")
@@ -41,7 +40,7 @@ class Architecture:
     n_agents: int
 
     @classmethod
-    def of(cls, env: Any, network: str, width: int, hidden: int) -> "Architecture":
+    def of(cls, env: Env, network: str, width: int, hidden: int) -> "Architecture":
         view = PublicView.of(env)
         layout = {name: [part.start, part.stop] for name, part in view.observation_layout.items()}
         return cls(network, width, hidden, layout, list(view.problems), view.num_agents)
@@ -71,7 +70,7 @@ class Architecture:
         network.load_state_dict(weights, assign=True)
         return network
 
-    def require_fit(self, env: Any) -> None:
+    def require_fit(self, env: Env) -> None:
         here = Architecture.of(env, self.network, self.width, self.hidden)
         compared = {"problems": "problems", "layout": "observation layout"}
         if self.per_agent:
@@ -96,20 +95,21 @@ class LearnedPolicy(BatchedPolicy):
         self.record = record
         """How it was trained: settings, environment, versions, learning curve and losses."""
         self._memory: Memory = None
+        self._last_read: tuple[Tensor, Tensor] | None = None
 
     @property
     def curve(self) -> list[tuple[int, float]]:
         """(environment steps, validation score) through training."""
         return [(steps, score) for steps, score in self.record.get("curve", [])]
 
-    def start(self, env: Any) -> None:
+    def start(self, env: Env) -> None:
         self.architecture.require_fit(env)
         super().start(env)
-        self._memory = None
+        self._memory = self._last_read = None
 
     def reset(self) -> None:
         super().reset()
-        self._memory = None
+        self._memory = self._last_read = None
 
     def choose(self, observations: np.ndarray) -> np.ndarray:
         """[..., N, O] observations to [..., N] actions, as `vector_env` takes them.
@@ -120,20 +120,27 @@ class LearnedPolicy(BatchedPolicy):
 
     def scores(self, observations: np.ndarray) -> np.ndarray:
         """Like `choose`, but returns the [..., N, M] scores of all aggregators."""
-        network: Any = self.network
-        device = next(network.parameters()).device
+        device = next(self.network.parameters()).device
         rows = torch.as_tensor(observations, dtype=torch.float32, device=device)
         shape, rows = rows.shape[:-1], rows.flatten(0, -2)
         if self._memory and self._memory[0].shape[2] != len(rows):
             raise ValueError("the number of agents changed within an episode: call reset() first")
         with plain_torch(device.type), torch.no_grad():
-            if isinstance(network, PieceReader):
-                scores = network(rows)
-            else:
+            scores = reading = self._read(rows)
+            if not isinstance(self.network, PieceReader):
                 features = experience(rows, self.architecture.parts)[None]
-                outputs, self._memory = network(network.read(rows[None]), features, self._memory)
+                outputs, self._memory = self.network(reading, features, self._memory)
                 scores = outputs[0, ..., 0].T
         return scores.reshape(*shape, -1).cpu().numpy()
+
+    def _read(self, rows: Tensor) -> Tensor:
+        """Reading pieces costs the most, and outside a stream they last through an episode."""
+        network: Any = self.network
+        pieces = rows[:, : self.architecture.layout["positions"][1]]
+        if self._last_read is None or not torch.equal(pieces, self._last_read[0]):
+            read = network(rows) if isinstance(network, PieceReader) else network.read(rows[None])
+            self._last_read = pieces.clone(), read
+        return self._last_read[1]
 
     def save(self, path: storage.PathLike) -> None:
         description = {"architecture": asdict(self.architecture), "record": self.record}
@@ -180,29 +187,3 @@ def _from_format_1(weights: dict[str, Tensor]) -> dict[str, Tensor]:
             f"{at}head.bias": pad(weights.pop(f"{at}score.bias"), (0, 1)),
         }
     return weights
-
-
-class ShippedPolicy(BatchedPolicy):
-    """An algorithm's shipped weights for whichever built-in scenario it is asked to play."""
-
-    def __init__(self, algorithm: str, root: Path) -> None:
-        super().__init__()
-        self.algorithm = algorithm
-        self._root = root
-        self.curve: list[tuple[int, float]] = []
-
-    def start(self, env: Any) -> None:
-        self._policy = self.load(env.scenario_name)
-        self._policy.start(env)
-        self.curve = self._policy.curve
-
-    def choose(self, observations: np.ndarray) -> np.ndarray:
-        return self._policy.choose(observations)
-
-    def load(self, scenario: str) -> LearnedPolicy:
-        if scenario not in BUILT_IN:
-            raise ValueError(
-                f"no {self.algorithm} is shipped for scenario {scenario!r}: train one with "
-                f"'maetad train {self.algorithm} --scenario ...', and give its folder"
-            )
-        return LearnedPolicy.load(self._root / scenario / self.algorithm)
