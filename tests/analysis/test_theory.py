@@ -151,6 +151,7 @@ class OverloadCostsOne(Game):
     """Two agents and aggregators. Agent 0 pays 1 at an overloaded one, and nothing else counts."""
 
     n_agents = n_aggregators = 2
+    line = np.arange(2)
     utility, data, problem_served, overloaded = "marginal", np.zeros((2, 1, 1)), [0, 0], None
 
     def __init__(self, overloaded):
