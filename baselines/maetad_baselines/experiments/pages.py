@@ -14,7 +14,7 @@ from maetad_env import storage
 
 RESULTS = Path(__file__).parents[3] / "docs" / "results"
 
-_NOTICE = "<!-- `maetad experiment STUDY --ship` rewrites the introduction and its parts. -->"
+_NOTICE = "<!-- `maetad experiment STUDY --ship` writes this page, but for sections of other names. -->"
 
 
 def name_of(package: str) -> str:
@@ -38,8 +38,8 @@ def section(
     ]
     seconds = sum(one.get("cpu_seconds", 0) for one in origins)
     cost = f" in {seconds / 60:.1f} CPU minutes" if seconds else ""
-    made = f"Command: `{command}`. Measured{cost} with {'; and with '.join(dict.fromkeys(setups))}."
-    return "\n\n".join([*blocks, made])
+    made = f"Measured{cost} with {'; and with '.join(dict.fromkeys(setups))}."
+    return "\n\n".join([*blocks, f"{made}\nTo rebuild it: `{command}`"])
 
 
 def publish(study: ModuleType, part: str, text: str) -> None:

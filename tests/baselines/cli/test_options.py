@@ -53,7 +53,7 @@ def documented():
     for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
         text = page.read_text("utf-8").replace("\\\n", "")
         yield from re.findall(r"^maetad ([a-z].*)", text, re.M)
-        yield from re.findall(r"Command: `maetad (.*?)`", text)
+        yield from re.findall(r"To rebuild it: `maetad (.*?)`", text)
 
 
 @pytest.mark.parametrize("line", [*EARLIER, *dict.fromkeys(documented())])

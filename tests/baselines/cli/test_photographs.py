@@ -54,6 +54,7 @@ def snapshot(folder):
 def test_fit_reports_defects_caught_and_false_alarms(tmp_path, capsys):
     root = write_mvtec(tmp_path / "part")
     options = *TINY_OPTIONS, "--resolution", 28, "--cache", tmp_path / "cache"
+    options += "--synthetic-images", 12
     (row,) = run(capsys, "fit", root, "--out", tmp_path / "out", *options)["products"]
     assert (row["defects_caught"], row["defects"], row["good_test_images"]) == (4, 4, 4)
     assert (row["held_out"], row["false_alarm_rate"]) == (4, 0.2)

@@ -34,12 +34,12 @@ def test_a_step_is_one_pass_per_aggregator_and_none_if_nobody_moved(passes):
     assert passes == [10]
 
 
-@pytest.mark.parametrize(("utility", "expected"), [("own", 40 * 10), ("marginal", 41 * 10)])
-def test_best_response_is_one_pass_per_agent_and_aggregator(passes, utility, expected):
+@pytest.mark.parametrize("utility", ["own", "marginal"])
+def test_best_response_is_one_pass_per_agent_and_aggregator(passes, utility):
     env = started(scenario="large", utility=utility)
     passes.clear()
     env.game.deviations(env.profile)
-    assert sum(passes) == expected
+    assert sum(passes) == (40 + 1) * 10
 
 
 def test_memory_is_linear_in_the_copies():
