@@ -50,8 +50,9 @@ class Comparison:
         if metric == "return":
             return statistics.estimate(results)
         if metric == "nash_conv":
-            possible = 0, self._results("random", metric).mean()
-            return statistics.estimate(results, possible).within(0, math.inf)
+            # The fewer gaps have been seen, the less they say about how large one can be.
+            unseen = self._results("random", metric).mean() / (1 + results.any(0).sum())
+            return statistics.estimate(results, (0, unseen)).within(0, math.inf)
         return statistics.estimate(results, (0, 1)).within(-0.5 if metric == "grouped" else 0, 1)
 
     def beats(self, first: str, second: str) -> Estimate:
