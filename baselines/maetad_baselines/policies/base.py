@@ -106,7 +106,3 @@ def stack(env: Env, observations: Observations) -> np.ndarray:
             "a wrapper has changed them"
         )
     return seen
-
-
-def by_agent(env: Env, profile: np.ndarray) -> dict[str, int]:  # TEMPORARY
-    return dict(zip(env.possible_agents, profile.tolist(), strict=True))

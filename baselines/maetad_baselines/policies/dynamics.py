@@ -4,13 +4,16 @@ Where overloads change the game, each answers the game of the current step.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from maetad_baselines.policies.base import BatchedPolicy, Draws, last_rewards, table_shape
 from maetad_baselines.policies.views import Env
 from maetad_env import checks
+from maetad_env.analysis import updates
 from maetad_env.analysis.strategies import draw_profile
+from maetad_env.analysis.updates import Feedback
 from maetad_env.game import ties
 
 
@@ -91,6 +94,7 @@ class _MixedDynamic(_Dynamic):
     """
 
     strategies: np.ndarray
+    rule: Callable[[float], updates.UpdateRule]
     step_size: float
 
     def __init__(self, seed: int = 0, step_size: float | None = None) -> None:
@@ -101,17 +105,17 @@ class _MixedDynamic(_Dynamic):
     def start(self, env: Env) -> None:
         super().start(env)
         self.strategies = np.full_like(self._totals, 1 / self._totals.shape[-1])
+        self._update = self.rule(self.step_size)
         self._spreads = np.zeros_like(self._totals[..., :1])
 
     def choose(self, observations: np.ndarray) -> np.ndarray:
-        step = self.step_size * self._feedback(observations)
-        self.strategies = project_onto_simplex(self.strategies + step)
+        self.strategies = self._update(self.strategies, self._feedback(observations))
         return draw_profile(self._chances(), next(self._uniform))
 
-    def _feedback(self, observations: np.ndarray) -> np.ndarray:
+    def _feedback(self, observations: np.ndarray) -> Feedback:
         shortfalls = self._shortfalls()
         self._spreads = np.maximum(self._spreads, shortfalls.max(-1, keepdims=True))
-        return -_in_units(shortfalls, self._spreads)
+        return Feedback(-_in_units(shortfalls, self._spreads))
 
     def _chances(self) -> np.ndarray:
         return self.strategies
@@ -120,7 +124,19 @@ class _MixedDynamic(_Dynamic):
 class PolicyGradient(_MixedDynamic):
     """Each agent ascends its own expected utility, and projects back onto the simplex."""
 
-    step_size = 0.5
+    rule, step_size = updates.PolicyGradient, 0.5
+
+
+class NaturalPolicyGradient(_MixedDynamic):
+    """Each agent multiplies its probabilities by `exp(step_size * utility)`, and normalises."""
+
+    rule, step_size = updates.NaturalPolicyGradient, 1.0
+
+
+class Hedge(_MixedDynamic):
+    """Each agent weighs the aggregators by all their utilities so far, at `step_size / sqrt(t)`."""
+
+    rule, step_size = updates.Hedge, 2.0
 
 
 class _BanditDynamic(_MixedDynamic):
@@ -140,6 +156,19 @@ class _BanditDynamic(_MixedDynamic):
         return chosen, last_rewards(self.env, observations)[..., None].astype(np.float64)
 
 
+class QLearning(_BanditDynamic):
+    """Each agent keeps a running mean of each aggregator's rewards, and mostly takes the best."""
+
+    step_size = 0.2
+
+    def rule(self, step_size: float) -> updates.UpdateRule:
+        return updates.QLearning(step_size, self.half_life)
+
+    def _feedback(self, observations: np.ndarray) -> Feedback:
+        chosen, rewards = self._outcome(observations)
+        return Feedback(np.broadcast_to(rewards, chosen.shape), seen=chosen > 0)
+
+
 class BanditPolicyGradient(_BanditDynamic):
     """Projected ascent from an agent's own rewards alone. `strategies` leave out the exploration.
 
@@ -147,13 +176,13 @@ class BanditPolicyGradient(_BanditDynamic):
     `step_size` is in units of the rewards' root mean square distance from those means.
     """
 
-    step_size = 0.1
+    rule, step_size = updates.PolicyGradient, 0.1
 
     def start(self, env: Env) -> None:
         super().start(env)
         self._steps, self._squares = 0, np.zeros_like(self._spreads)
 
-    def _feedback(self, observations: np.ndarray) -> np.ndarray:
+    def _feedback(self, observations: np.ndarray) -> Feedback:
         chosen, rewards = self._outcome(observations)
         if not self._steps:
             self._means = rewards.repeat(chosen.shape[-1], -1)
@@ -163,18 +192,10 @@ class BanditPolicyGradient(_BanditDynamic):
         self._means += surprises / 2
         self._steps += 1
         self._squares += (surprises.sum(-1, keepdims=True) ** 2 - self._squares) / self._steps
-        return _in_units(gradients, self._squares**0.5)
+        return Feedback(_in_units(gradients, self._squares**0.5))
 
     def _chances(self) -> np.ndarray:
-        chance = 0.5 ** (self._steps / self.half_life)
-        return (1 - chance) * self.strategies + chance / self.strategies.shape[-1]
-
-
-def project_onto_simplex(points: np.ndarray) -> np.ndarray:
-    """Return the probabilities nearest to each row."""
-    points = points - points.max(-1, keepdims=True)
-    excess = np.sort(points)[..., ::-1].cumsum(-1) - 1
-    return (points - (excess / np.arange(1, points.shape[-1] + 1)).max(-1, keepdims=True)).clip(0)
+        return updates.explore(self.strategies, 0.5 ** (self._steps / self.half_life))
 
 
 def _in_units(values: np.ndarray, units: np.ndarray) -> np.ndarray:
@@ -186,5 +207,8 @@ DYNAMICS: dict[str, type[BatchedPolicy]] = {
     "regret-matching": RegretMatching,
     "fictitious-play": JointFictitiousPlay,
     "policy-gradient": PolicyGradient,
+    "natural-policy-gradient": NaturalPolicyGradient,
+    "hedge": Hedge,
     "policy-gradient-bandit": BanditPolicyGradient,
+    "q-learning": QLearning,
 }

@@ -29,10 +29,7 @@ def load_shipped(algorithm: str, scenario: str) -> "LearnedPolicy":
             f"no {algorithm} is shipped for scenario {scenario!r}: train one with "
             f"'maetad train {algorithm} --scenario ...', and give its folder"
         )
-    loaded = LearnedPolicy.load(SHIPPED / scenario / algorithm)
-    if not hasattr(loaded, "start"):  # TEMPORARY
-        loaded.start = loaded.blueprint.require_fit
-    return loaded
+    return LearnedPolicy.load(SHIPPED / scenario / algorithm)
 
 
 class ShippedPolicy(BatchedPolicy):

@@ -35,7 +35,9 @@ def test_regret_matching_stays_under_its_bound(payoffs):
     assert played.cce_gap[0] < np.ptp(payoffs) * np.sqrt(payoffs.shape[1] / 2000)
 
 
-@pytest.mark.parametrize("policy", ["fictitious-play", "policy-gradient"])
+@pytest.mark.parametrize(
+    "policy", ["fictitious-play", "policy-gradient", "natural-policy-gradient"]
+)
 def test_a_congestion_game_settles(policy):
     assert check_convergence(policy, game=ROADS, runs=10, horizon=200).settled.all()
 
@@ -49,11 +51,21 @@ def test_fictitious_play_answers_the_history_and_not_the_last_step():
     assert (profiles[:, 1:] != deviations.argmax(-1)).any()
 
 
-@pytest.mark.parametrize("name", ["policy-gradient-bandit"])
+@pytest.mark.parametrize("name", ["policy-gradient-bandit", "q-learning"])
 def test_a_bandit_finds_a_dominant_action_from_its_rewards_alone(name):
     played = check_convergence(name, game=PRISONERS_COSTS, runs=50, horizon=200)
     assert not played.informed
     assert played.settled.mean() >= 0.85
+
+
+@pytest.mark.parametrize(
+    ("name", "odds"),
+    [("natural-policy-gradient", lambda t: np.exp(t)), ("hedge", lambda t: np.exp(2 * t**0.5))],
+)
+def test_exponential_weights_follow_their_formulas(name, odds):
+    """Confessing gains 1 whatever the other does, so NashConv is twice the chance of not."""
+    played = check_convergence(name, game=PRISONERS_COSTS, runs=2, horizon=6)
+    np.testing.assert_allclose(played.nash_conv[1], 2 / (1 + odds(np.arange(7))))
 
 
 @pytest.mark.parametrize("name", dynamics.DYNAMICS)
