@@ -1,5 +1,7 @@
+from dataclasses import dataclass
+
 from maetad_baselines import provenance
-from maetad_baselines.cli.options import DEFAULT_ENV, EnvOptions, PlotPath
+from maetad_baselines.cli.options import EnvOptions, Hidden, PlotPath
 from maetad_baselines.convergence.plots import plot_histograms
 from maetad_baselines.convergence.survey import in_a_cell, survey
 from maetad_baselines.experiments.report import Report, Table
@@ -21,15 +23,25 @@ _EXACT = "Each report is exact. Prices are ratios of the cost -W, in games with 
 _SAMPLED = "Each game was sampled: what was not found may still exist."
 
 
+@dataclass(frozen=True, kw_only=True)
+class GameOptions(EnvOptions):
+    max_cycles: Hidden = 1
+
+
+_GAME = GameOptions()
+
+
 def analyze(
     *,
     games: int = 10,
     seed: int = 0,
     sampled: bool = False,
     plot: PlotPath = None,
-    env: EnvOptions = DEFAULT_ENV,
+    env: GameOptions = _GAME,
 ) -> Report:
     """Report on potentials, cycles and equilibria over many games.
+
+    With a capacity, it covers the first step's game, and the Markov game at a discount of 0.9.
 
     Args:
         games: How many games to analyse.

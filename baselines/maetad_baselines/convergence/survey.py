@@ -11,6 +11,7 @@ from maetad_baselines import provenance
 from maetad_baselines.progress import track
 from maetad_env import Game, analysis, checks
 from maetad_env.analysis.summary import Facts, in_words
+from maetad_env.envs import ParallelMatchingEnv
 
 MAX_GAMES = 100_000
 
@@ -42,21 +43,26 @@ class Survey:
 def survey(
     games: int, seed: int = 0, sampled: bool = False, progress: bool = False, **settings: Any
 ) -> Survey:
-    """Further keywords go to `parallel_env`. The split is `test`, unless they name another."""
+    """Further keywords go to `parallel_env`. The split is `test`, unless they name another.
+
+    With a capacity, the facts of the first step's game are followed by those of the Markov game.
+    """
     games = checks.whole_number("games", games, 1, MAX_GAMES)
     env = maetad_env.parallel_env(**{"split": "test", **settings})
-    facts = [
-        (
+    rules, facts = env.scenario.rules, []
+    for game in track(seeded_games(env, games, seed), "games", games, progress):
+        report = (
             analysis.sampled_report(game, seed=seed) if sampled else analysis.potential_report(game)
-        ).facts()
-        for game in track(seeded_games(env, games, seed), "games", games, progress)
-    ]
+        )
+        facts.append(report.facts())
+        if rules.capacity is not None and not (sampled or rules.stream):
+            facts[-1] |= analysis.markov_report(analysis.markov_game(env)).facts()
     described = {**provenance.describe(env.settings), "games": games, "seed": seed}
     del described["max_cycles"]
     return Survey(described, sampled, facts)
 
 
-def seeded_games(env: Any, count: int, seed: int) -> Iterator[Game]:
+def seeded_games(env: ParallelMatchingEnv, count: int, seed: int) -> Iterator[Game]:
     """The games that evaluation and the convergence test start with, from the same seed."""
     for offset in range(count):
         env.reset(seed=seed + offset)

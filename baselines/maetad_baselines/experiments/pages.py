@@ -14,7 +14,9 @@ from maetad_env import storage
 
 RESULTS = Path(__file__).parents[3] / "docs" / "results"
 
-_NOTICE = "<!-- `maetad experiment STUDY --ship` writes this page, but for sections of other names. -->"
+_NOTICE = (
+    "<!-- `maetad experiment STUDY --ship` writes this page, but for sections of other names. -->"
+)
 
 
 def name_of(package: str) -> str:

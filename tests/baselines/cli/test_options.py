@@ -12,8 +12,9 @@ from maetad_baselines.cli import main, make_app
 from maetad_baselines.cli.train import default_folder
 from maetad_baselines.experiments.study import all_studies
 from maetad_baselines.learning.settings import TrainSettings
+from maetad_env import analysis
 from maetad_env.scenarios import find_scenario
-from support import ROOT, python, run_json
+from support import ROOT, python, run_json, started
 
 # Every command line that the manual of 0.2.0 shows, and each option that it names.
 EARLIER = """
@@ -173,3 +174,11 @@ def test_help_imports_nothing_slow():
     script = "import sys, maetad_baselines.cli as c; c.main(['--help']); print(*sys.modules)"
     slow = {"torch", "matplotlib", "scipy", "sklearn", "pandas", "distributed"}
     assert not slow & {*python("-c", script).split()}
+
+
+def test_analyze_covers_the_markov_game_of_a_scenario_with_a_capacity(capsys):
+    small = "--scenario", "congested", "--agents-per-problem", 2, "--capacity", 1
+    (facts,) = run_json(capsys, "analyze", *small, "--games", 1, "--seed", 3)["games"]
+    scenario = find_scenario("congested").with_rules(capacity=1)
+    env = started(3, scenario=scenario, agents_per_problem=2, split="test")
+    assert facts.items() > analysis.markov_report(analysis.markov_game(env)).facts().items()

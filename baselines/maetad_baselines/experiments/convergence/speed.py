@@ -30,14 +30,15 @@ def measure(function: Callable[[Any], object], team_size: int, study: Settings) 
 
     env = maetad_env.parallel_env("lookalike", team_size, split="test")
     library = function.__module__.partition(".")[0]
-    games = [*seeded_games(env, study.games or 5, study.seed)]
+    # A game keeps its table of groups, so each call gets a new one. The first measures memory.
+    games = [*seeded_games(env, 1, study.seed), *seeded_games(env, study.games or 5, study.seed)]
     if library == "quantecon":
         games = [NormalFormGame(np.moveaxis(analysis.payoffs(game), 0, -1)) for game in games]
-    calls = [partial(function, game) for game in games]
+    first, *calls = [partial(function, game) for game in games]
     return {
         "function": f"{library}: {function.__name__}",
         "agents": len(env.possible_agents),
-        "peak MB": peak_megabytes(calls[0]),
+        "peak MB": peak_megabytes(first),
         "CPU seconds": median(timeit.timeit(c, timer=time.process_time, number=1) for c in calls),
     }
 
