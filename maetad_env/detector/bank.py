@@ -1,15 +1,13 @@
 """Trained detectors, stacked so that all aggregators run in one pass."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from maetad_env import checks
 from maetad_env.arrays import Array, namespace, read_only, slices
 from maetad_env.detector import network
-from maetad_env.detector.architecture import Architecture, architecture_of
+from maetad_env.detector.architecture import architecture_of
 from maetad_env.detector.settings import DetectorSettings
 
 # Numbers per activation: few enough to stay in a CPU's cache, or enough to fill a GPU.
@@ -17,11 +15,18 @@ _CHUNK_NUMBERS = 2**16
 _TENSOR_CHUNK_NUMBERS = 2**26
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class DetectorBank:
-    settings: DetectorSettings
-    weights: network.Weights
-    visible: Array
+    def __init__(
+        self, settings: DetectorSettings, weights: network.Weights, visible: Array
+    ) -> None:
+        self.settings, self.weights, self.visible = settings, weights, visible
+        self.architecture = architecture_of(settings)
+        n_positions, n_features = weights["head_bias"].shape[2:]
+        self.sample_shape = n_positions, n_features
+        widest = self.architecture.widest(n_positions, n_features)
+        numbers = _CHUNK_NUMBERS if isinstance(visible, np.ndarray) else _TENSOR_CHUNK_NUMBERS
+        self.chunk_size = max(1, numbers // (n_positions * widest))
+        """How many passes to run at once."""
 
     @classmethod
     def from_weights(cls, settings: DetectorSettings, weights: network.Weights) -> "DetectorBank":
@@ -45,24 +50,6 @@ class DetectorBank:
 
     def __len__(self) -> int:
         return len(self.weights["head_bias"])
-
-    @cached_property
-    def architecture(self) -> Architecture:
-        return architecture_of(self.settings)
-
-    @cached_property
-    def sample_shape(self) -> tuple[int, int]:
-        """(L, d)."""
-        n_positions, n_features = self.weights["head_bias"].shape[2:]
-        return n_positions, n_features
-
-    @cached_property
-    def chunk_size(self) -> int:
-        """How many passes to run at once."""
-        n_positions, n_features = self.sample_shape
-        widest = self.architecture.widest(n_positions, n_features)
-        numbers = _CHUNK_NUMBERS if namespace(self.visible) is np else _TENSOR_CHUNK_NUMBERS
-        return max(1, numbers // (n_positions * widest))
 
     def same_as(self, other: "DetectorBank") -> bool:
         return self is other or (

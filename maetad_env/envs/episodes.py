@@ -104,14 +104,15 @@ class Episodes:
         return self._followed().in_games(self.batch(), profile)
 
     def deviation_errors(self, deviations: np.ndarray) -> np.ndarray:
-        sizes, own = self._followed().reading_sizes, to_numpy(self.state.outcome.own_utilities)
-        utility = self.core.host_reward.utility
-        return ties.deviation_errors(deviations, self.profile(), sizes, utility, own)
+        self._followed()
+        own, utility = to_numpy(self.state.outcome.own_utilities), self.core.host_reward.utility
+        return ties.deviation_errors(deviations, self.profile(), self._reading_sizes, utility, own)
 
     def _followed(self) -> Deviations:
         batch = self.batch()
         if self._deviations is None or self._deviations.data is not batch.data:
             self._deviations = Deviations(self.core.host_reward, batch.data, batch.positions)
+            self._reading_sizes = ties.reading_sizes(batch.data, batch.line)
         return self._deviations
 
     def _new_draws(self, seed: int | list[int] | None) -> Draws:

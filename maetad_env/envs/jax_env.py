@@ -1,7 +1,6 @@
 """The JaxMARL interface: pure functions of a key and a state, for `jit`, `vmap` and `scan`."""
 
 from collections.abc import Callable, Mapping
-from contextlib import redirect_stdout
 from functools import partial
 from typing import Any
 
@@ -10,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 from jax.custom_batching import custom_vmap
+from jaxmarl.environments import multi_agent_env, spaces
 
 from maetad_env import checks
 from maetad_env.arrays import Array
@@ -20,8 +20,6 @@ from maetad_env.envs.core import Core, State
 from maetad_env.envs.settings import EnvSettings
 from maetad_env.game import Game, GameBatch
 
-with redirect_stdout(None):  # JaxMARL announces its optional environments when it is imported.
-    from jaxmarl.environments import multi_agent_env, spaces
 
 ByAgent = dict[str, Array]
 Transition = tuple[ByAgent, "JaxState", ByAgent, ByAgent, dict[str, Any]]
@@ -57,7 +55,7 @@ class JaxState(multi_agent_env.State):
 
 @custom_vmap
 def _in_any_copy(flag: jax.Array) -> jax.Array:
-    """`flag`, but under `vmap` one value for all copies, so that a `cond` on it still skips work."""
+    """`flag`, but under `vmap` one value for all copies, so that `cond` still skips work."""
     return flag
 
 
@@ -126,7 +124,7 @@ class JaxMatchingEnv(multi_agent_env.MultiAgentEnv):
         actions: Mapping[str, Array],
         reset_state: JaxState | None = None,
     ) -> Transition:
-        """Step, and reset at an episode's end. `final_obs` in the infos is from before the reset."""
+        """Step, and reset at an episode's end. The info `final_obs` is from before the reset."""
         key, reset_key = jax.random.split(key)
         final_obs, state, rewards, dones, infos = self.step_env(key, state, actions)
 

@@ -1,12 +1,10 @@
 """What each agent would be paid if it alone moved, in a batch of games held in NumPy."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from maetad_env.arrays import in_each_game, slices
-from maetad_env.game import ties
 from maetad_env.game.batch import GameBatch
 from maetad_env.game.reward import Pool, RewardFunction, equation_2
 from maetad_env.game.utility import pay
@@ -30,10 +28,6 @@ class Deviations:
         self._members = np.full(shape, -1, np.float32)
         self._overloaded = np.zeros(shape[:2], bool)
         self._own, self._to_others = np.zeros((2, *shape))
-
-    @cached_property
-    def reading_sizes(self) -> np.ndarray:
-        return ties.reading_sizes(self.data)
 
     def at(self, profile: np.ndarray, overloaded: np.ndarray | None = None) -> np.ndarray:
         """[B, N] to [B, N, M], with aggregators numbered as the bank's detectors are."""
