@@ -51,7 +51,7 @@ class SingleAgentEnv(gymnasium.Env):
         return self._observations[self.agent].copy(), infos[self.agent]
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        if not self.env.agents:
+        if not self.env.agents or self._others is None:
             raise RuntimeError("no episode is running: call reset")
         # Kept until the step succeeds, so that a bad action does not advance the others.
         self._chosen = self._chosen or self._others.act(self._shown, self._observations)

@@ -15,7 +15,7 @@ from maetad_baselines.policies.base import is_informed
 from maetad_baselines.policies.views import Env
 from maetad_env import Game, analysis, checks
 from maetad_env.analysis import limits
-from maetad_env.analysis.payoff_game import GameLike, as_game
+from maetad_env.analysis.payoff_game import GameLike, PayoffGame
 from maetad_env.analysis.summary import Facts, describe
 from maetad_env.storage import PathLike
 
@@ -153,7 +153,8 @@ def _environments(game: GameLike | None, horizon: int, settings: dict[str, Any])
     elif game is not None:
         if settings:
             raise TypeError(f"a payoff array takes no settings, but got {', '.join(settings)}")
-        return partial(PayoffEnv, game=as_game(game), max_cycles=horizon)
+        payoffs = game if isinstance(game, PayoffGame) else PayoffGame(game)
+        return partial(PayoffEnv, game=payoffs, max_cycles=horizon)
     return environments(**defaults | settings)
 
 
@@ -184,7 +185,7 @@ def _measure(played: Episodes, env: Env) -> dict[str, np.ndarray]:
         "mixed": mixed,
         "welfare": played.welfare,
         "matched": played.matched,
-        "cce_gap": played.regrets.max((1, 2)).clip(0) / env.max_cycles,
+        "cce_gap": played.regrets[:, 1:].mean(1).max((1, 2)).clip(0),
         "settle_step": metrics.settle_step(played.profiles, played.nash_conv),
     }
 

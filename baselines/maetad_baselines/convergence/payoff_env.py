@@ -8,6 +8,7 @@ from gymnasium.spaces import Box, Discrete
 
 from maetad_env.analysis import PayoffGame
 from maetad_env.envs.observation import Experience, join, lay_out
+from maetad_env.scenarios import Rules
 
 Infos = dict[str, np.ndarray]
 
@@ -21,7 +22,9 @@ class PayoffEnv:
         self.games = [game] * num_envs
         self.overloaded = np.zeros((num_envs, game.n_aggregators), bool)
         problems = tuple(map(str, range(game.n_aggregators)))
-        self.scenario = SimpleNamespace(name="payoffs", problems=problems, samples=self._one_hot)
+        self.scenario = SimpleNamespace(
+            name="payoffs", problems=problems, rules=Rules(), samples=self._one_hot
+        )
         self.possible_agents = [f"agent_{index}" for index in range(game.n_agents)]
         self.observation_layout, space = lay_out(Experience.parts(game.n_aggregators))
         self.observation_spaces = dict.fromkeys(self.possible_agents, space)

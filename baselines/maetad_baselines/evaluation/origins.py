@@ -26,8 +26,8 @@ def describe(env: Env) -> dict[str, Any]:
 
 def marked(label: str, policies: Iterable[Policy], env: Env) -> str:
     """Return the label, followed by what its policies were trained on if that differs."""
-    here = describe(env)
-    notes = dict.fromkeys(_differences(_training(policy, env), here) for policy in policies)
+    known = filter(None, (_training(policy, env) for policy in policies))
+    notes = dict.fromkeys(_differences(trained, describe(env)) for trained in known)
     return f"{label}{MARK}{'; '.join(filter(None, notes))})" if any(notes) else label
 
 
@@ -43,7 +43,7 @@ def _training(policy: Policy, env: Env) -> Mapping[str, Any]:
 
 
 def _differences(trained: Mapping[str, Any], here: Mapping[str, Any]) -> str:
-    """Empty if nothing differs, or nothing is known."""
+    """Empty if nothing differs."""
     trained = {**here, "split": "train", **trained}
     settings = [
         f"{name} {trained[name]}"

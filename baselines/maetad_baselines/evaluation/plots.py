@@ -1,6 +1,7 @@
 """Plots of comparisons."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -22,11 +23,12 @@ def plot_episode(comparison: Comparison, path: PathLike) -> None:
         values = np.array([run.steps[metric] for run in comparison.runs[policy]])
         return statistics.interquartile_mean(values.T)
 
+    styles = _styles([comparison])
     references = [per_step(name, "welfare") for name in REFERENCES]
     steps = np.arange(1, len(references[0]) + 1)
     with figure(path, columns=2, size=(5, 3.6)) as (scores, matched):
         for policy in comparison.runs:
-            style = _style(comparison, policy)
+            style = styles[policy]
             scores.plot(steps, statistics.score(per_step(policy, "welfare"), *references), **style)
             matched.plot(steps, 100 * per_step(policy, "matched"), **style)
         for panel, label in ((scores, "score"), (matched, "agents matched (%)")):
@@ -35,13 +37,14 @@ def plot_episode(comparison: Comparison, path: PathLike) -> None:
 
 def plot_learning(comparisons: Mapping[str, Comparison], path: PathLike) -> None:
     """A panel per scenario: the runs' interquartile mean and range, against best response."""
+    styles = _styles(comparisons.values())
     with figure(path, len(comparisons), size=(max(3, 7 / len(comparisons)), 3.4)) as panels:
         for panel, (title, comparison) in zip(panels, comparisons.items(), strict=True):
             for policy, runs in comparison.runs.items():
                 if curves := [np.transpose(run.curve) for run in runs if run.curve]:
                     steps = np.unique(np.concatenate([curve[0] for curve in curves]))
                     scores = np.transpose([np.interp(steps, *curve) for curve in curves])
-                    style = _style(comparison, policy)
+                    style = styles[policy]
                     panel.plot(steps / 1000, statistics.interquartile_mean(scores), **style)
                     spread = scores.min(1), scores.max(1)
                     panel.fill_between(steps / 1000, *spread, color=style["color"], alpha=0.15)
@@ -56,24 +59,31 @@ def plot_learning(comparisons: Mapping[str, Comparison], path: PathLike) -> None
 
 def plot_scores(comparisons: Mapping[str, Comparison], path: PathLike) -> None:
     """A panel per scenario: each policy's score with its interval."""
-    with figure(path, len(comparisons), size=(max(3, 7 / len(comparisons)), 2.6)) as panels:
+    styles = _styles(comparisons.values())
+    policies = [policy for policy in styles if policy not in REFERENCES]
+    labels = [styles[policy]["label"] for policy in policies]
+    size = max(3, 7 / len(comparisons)), max(2.6, len(policies) / 4)
+    with figure(path, len(comparisons), size=size) as panels:
         for panel, (title, comparison) in zip(panels, comparisons.items(), strict=True):
-            policies = [policy for policy in comparison.runs if policy not in REFERENCES]
-            styles = [_style(comparison, policy) for policy in policies]
-            for row, (policy, style) in enumerate(zip(policies, styles, strict=True)):
-                score = comparison.estimate(policy)
-                panel.plot([score.low, score.high], [-row, -row], color=style["color"])
-                panel.plot(score.value, -row, "o", color=style["color"])
-            labels = [style["label"] if panel is panels[0] else "" for style in styles]
-            panel.set_yticks(-np.arange(len(policies)), labels)
-            panel.set(title=title, xlabel="test score")
+            for row, policy in enumerate(policies):
+                if policy in comparison.runs:
+                    score, colour = comparison.estimate(policy), styles[policy]["color"]
+                    panel.plot([score.low, score.high], [row, row], color=colour)
+                    panel.plot(score.value, row, "o", color=colour)
+            panel.set_yticks(range(len(policies)), labels if panel is panels[0] else [])
+            xlabel = f"{comparison.settings['split']} score"
+            panel.set(title=title, xlabel=xlabel, ylim=(len(policies) - 0.5, -0.5))
 
 
-def _style(comparison: Comparison, policy: str) -> dict[str, Any]:
-    informed = comparison.runs[policy][0].informed
-    others = [name for name in comparison.runs if name not in REFERENCES]
+def _styles(comparisons: Iterable[Comparison]) -> dict[str, dict[str, Any]]:
+    """A policy looks the same in every panel, whichever others play there."""
+    informed = {name: runs[0].informed for one in comparisons for name, runs in one.runs.items()}
+    colours = cycle(_COLOURS)
     return {
-        "label": f"{policy} (informed)" if informed else policy,
-        "linestyle": "--" if informed else "-",
-        "color": "0.6" if policy in REFERENCES else _COLOURS[others.index(policy) % len(_COLOURS)],
+        policy: {
+            "label": f"{policy} (informed)" if reads_game else policy,
+            "linestyle": "--" if reads_game else "-",
+            "color": "0.6" if policy in REFERENCES else next(colours),
+        }
+        for policy, reads_game in informed.items()
     }

@@ -35,7 +35,7 @@ class Episodes:
     nash_conv: np.ndarray
     """[B, T + 1]: of each profile, in the game that it was played in. NaN where not measured."""
     regrets: np.ndarray
-    """[B, N, M]: the gain from keeping to each aggregator, summed over the measured steps."""
+    """[B, measured steps, N, M]: what each agent would have gained at each aggregator."""
     strategies: np.ndarray
     """[B, T + 1, N, M]: the policy's mixed strategies; NaN where it had none, or none were kept."""
     matched: np.ndarray
@@ -56,6 +56,11 @@ def environments(**settings: Any) -> MakeEnv:
     return cache(lambda copies: one if copies == 1 else maetad_env.vector_env(copies, **same))
 
 
+def game_changes(env: Env) -> bool:
+    """Whether the steps of an episode can be played in different games."""
+    return env.scenario.rules.stream or env.scenario.rules.capacity is not None
+
+
 def rollout(
     policy: Policy,
     env: Env,
@@ -74,32 +79,40 @@ def rollout(
     observations, infos = env.reset(seed=list(seeds))
     player.reset()
     player.start(shown_to(player, env))
-    steps = len(seeds), env.max_cycles + 1
-    nash_conv, regrets, records = np.full(steps, np.nan), np.zeros(shape), []
-    unknown = np.broadcast_to(np.nan, (*steps, *shape[1:]))
+    steps, changing = env.max_cycles + 1, game_changes(env)
+    first = steps if measured_from is None else measured_from
+    deviations, errors = np.empty((2, len(seeds), steps - first, *shape[1:]))
+    unknown = np.broadcast_to(np.nan, (len(seeds), steps, *shape[1:]))
     strategies = unknown.copy() if keep_strategies else unknown
     profile, rewards = env.profile, np.zeros_like(infos["anomaly_score"])
-    for step in range(steps[1]):
+    records: list[dict[str, np.ndarray]] = []
+    for step in range(steps):
+        before = profile.tobytes()
         if step:
             chosen = player.choose(observations)
             profile = checks.aggregators("actions", chosen, shape[2], *shape[:2])
-        if keep_strategies and (mixed := player.strategies) is not None:
-            strategies[:, step] = checks.shaped("strategies", mixed, *shape[-np.ndim(mixed) :])
+        if keep_strategies and player.strategies is not None:
+            strategies[:, step] = checks.shaped("strategies", player.strategies, *shape)
+        stale = step == first or (step > first and (changing or profile.tobytes() != before))
         # A step can move on to another game, so these are taken before it.
-        measured, overloaded = measured_from is not None and step >= measured_from, env.overloaded
-        if measured:
-            deviations = env.deviations(profile)
+        overloaded = env.overloaded
+        if stale:
+            table = env.deviations(profile)
         if step:
             observations, rewards, _, _, infos = env.step(profile)
-        if measured:
-            errors = env.deviation_errors(deviations)
-            nash_conv[:, step] = ties.gains(deviations, profile, errors).sum(-1)
-        if measured and step:
-            regrets += deviations - np.take_along_axis(deviations, profile[..., None], -1)
+        if stale:
+            rounding = env.deviation_errors(table)
+        if step >= first:
+            deviations[:, step - first], errors[:, step - first] = table, rounding
         records.append({"profiles": profile, "rewards": rewards, "overloaded": overloaded, **infos})
         watch()
-    played = {name: np.stack([step[name] for step in records], 1) for name in records[0]}
+    played = {
+        name: np.array([step[name] for step in records]).swapaxes(0, 1) for name in records[0]
+    }
     played["matched"] = played["matched"].mean(-1, dtype=np.float64)
+    measured, nash_conv = played["profiles"][:, first:], np.full((len(seeds), steps), np.nan)
+    nash_conv[:, first:] = ties.gains(deviations, measured, errors).sum(-1)
+    regrets = deviations - np.take_along_axis(deviations, measured[..., None], -1)
     return Episodes(nash_conv=nash_conv, regrets=regrets, strategies=strategies, **played)
 
 
@@ -118,7 +131,8 @@ def rollouts(
     """
     one = make_env(1)
     observed = one.observation_space(one.possible_agents[0]).shape[0]
-    numbers_each = one.num_agents * max(observed, one.scenario.samples[0].size, one.max_cycles)
+    recorded = one.max_cycles * table_shape(one)[2]
+    numbers_each = one.num_agents * max(observed, recorded, one.scenario.samples[0].size)
     size = 1 if isinstance(batched(policy), DictPolicy) else _NUMBERS_AT_ONCE // numbers_each or 1
     starts = range(0, len(seeds), size)
     for start in track(starts, progress or "", len(starts), progress is not None):

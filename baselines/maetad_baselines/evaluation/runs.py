@@ -8,7 +8,7 @@ import numpy as np
 
 from maetad_baselines.evaluation import metrics
 from maetad_baselines.evaluation.ranking import detection_quality
-from maetad_baselines.evaluation.rollout import Episodes, MakeEnv, rollouts
+from maetad_baselines.evaluation.rollout import Episodes, MakeEnv, game_changes, rollouts
 from maetad_baselines.policies.base import Policy, is_informed
 
 
@@ -37,7 +37,7 @@ def evaluate(
     """Play one episode per seed. `progress` titles a progress bar."""
     rules, horizon = make_env(1).scenario.rules, make_env(1).max_cycles
     # Where the game never changes, a profile at rest has the NashConv of the last step.
-    first = metrics.rest_from(horizon) if rules.stream or rules.capacity else horizon
+    first = metrics.rest_from(horizon) if game_changes(make_env(1)) else horizon
     totals, steps, scores, defects = [], np.zeros((2, horizon)), [], []
     for played, env in rollouts(policy, make_env, seeds, measured_from=first, progress=progress):
         totals.append(_totals(played, env.line))

@@ -73,7 +73,7 @@ def interquartile_mean(values: np.ndarray) -> np.ndarray:
     return np.sort(values)[..., count // 4 : count - count // 4].mean(-1)
 
 
-def score(welfare: np.ndarray, random: np.ndarray, truth: np.ndarray) -> np.ndarray:
+def score(welfare: np.ndarray, random: np.ndarray | float, truth: np.ndarray | float) -> np.ndarray:
     """0 at the welfare of `random`, and 1 at that of `truth`."""
     if np.any(truth == random):
         raise ValueError("the score is undefined here: truth and random earn the same welfare")

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from inspect import Parameter, signature
 from typing import TYPE_CHECKING, Any
 
@@ -59,9 +60,13 @@ class DictPolicy(BatchedPolicy):
         return profile[None]
 
     def _read_strategies(self) -> None:
-        self.strategies = found = getattr(self.policy, "strategies", None)
+        """An attribute of that name that is not [N, M] means something else."""
+        found, self.strategies = getattr(self.policy, "strategies", None), None
         if isinstance(found, Mapping):
-            self.strategies = [found.get(agent) for agent in self.env.possible_agents]  # type: ignore[assignment]
+            found = [found.get(agent) for agent in self.env.possible_agents]
+        if found is not None:
+            with suppress(ValueError):
+                self.strategies = checks.shaped("", found, *table_shape(self.env)[1:])[None]
 
 
 class FunctionPolicy(BatchedPolicy):

@@ -1,7 +1,5 @@
 """The floor, the reference, and simple policies that show what a task asks for."""
 
-from functools import partial
-
 import numpy as np
 
 from maetad_baselines.policies.base import BatchedPolicy, Draws, table_shape
@@ -17,7 +15,7 @@ class Random(BatchedPolicy):
         super().start(env)
         shape = table_shape(env)
         self.strategies = np.full(shape, 1 / shape[-1])
-        self._picks = Draws(partial(self.rng.integers, shape[-1]), env)
+        self._picks = Draws(lambda size: self.rng.integers(shape[-1], size=size), env)
 
     def choose(self, observations: np.ndarray) -> np.ndarray:
         return next(self._picks)
@@ -61,5 +59,5 @@ class BestAlone(BatchedPolicy):
 def _alone(game: Game) -> np.ndarray:
     """[2, N, M]: each agent's Eq. (2) by itself at each aggregator, and its rounding error."""
     utilities = game.group_utilities(np.eye(game.n_agents, dtype=bool)).sum(-1)
-    errors = ties.detector_error(utilities, ties.reading_sizes(game.data)[:, None])
+    errors = ties.detector_error(utilities, ties.reading_sizes(game.data, game.line)[:, None])
     return np.stack([utilities, errors])

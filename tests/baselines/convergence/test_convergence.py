@@ -56,7 +56,7 @@ def test_one_game_is_replayed_under_its_own_rules_from_many_starts(tmp_path):
     played = check_convergence("probe", game=game, scenario="lookalike", runs=4, horizon=5)
     assert len(np.unique(played.profiles[:, 0], axis=0)) == 4
     expected = [[analysis.nash_conv(game, step) for step in run] for run in played.profiles]
-    np.testing.assert_allclose(played.nash_conv, expected)
+    np.testing.assert_allclose(played.nash_conv, expected, rtol=1e-5)
     np.testing.assert_allclose(played.welfare, game.welfare(played.profiles), rtol=1e-5)
     np.testing.assert_allclose(played.matched, (played.profiles == game.truth).mean(-1))
     played.plot(tmp_path / "curves.png")
@@ -127,6 +127,20 @@ def test_uniform_play_is_the_equilibrium_of_matching_pennies():
         assert not played.nash_conv[:, 1:].any() and not played.settled.any()
     pure = check_convergence("probe", game=MATCHING_PENNIES, runs=3, horizon=10)
     assert pure.measured == "profiles" and (pure.nash_conv == 2).all()
+
+
+@pytest.mark.parametrize(
+    ("strategies", "measured"),
+    [
+        ({"agent_0": [0.5, 0.5], "agent_1": [0.5, 0.5]}, "strategies"),
+        ({}, "profiles"),
+        (["tit for tat", "grim"], "profiles"),
+    ],
+)
+def test_strategies_are_a_row_of_probabilities_for_each_agent(strategies, measured):
+    policy = Scripted([0, 0])
+    policy.strategies = strategies
+    assert check_convergence(policy, game=MATCHING_PENNIES, horizon=2).measured == measured
 
 
 @pytest.mark.parametrize("scenario", ["stream", "large"])

@@ -101,6 +101,13 @@ def test_a_policy_trained_on_something_else_says_so(settings, origin, tmp_path):
     assert name in (tmp_path / "episode.svg").read_text()
 
 
+def test_a_policy_that_only_a_later_panel_holds_has_a_labelled_row(tmp_path):
+    lists = {"first": ["probe"], "second": ["best-alone", "probe"]}
+    results = {title: compare(names, episodes=2, max_cycles=2) for title, names in lists.items()}
+    plots.plot_scores(results, tmp_path / "scores.svg")
+    assert "best-alone (informed)" in (tmp_path / "scores.svg").read_text()
+
+
 def test_a_policy_in_its_own_environment_keeps_its_plain_name():
     same = {"utility": 0, "agents_per_problem": [4, 4, 4], "split": "val"}
     assert "ppo" in compare(episodes=2, max_cycles=2, **same).runs
