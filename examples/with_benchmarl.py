@@ -1,47 +1,39 @@
-"""Train BenchMARL's MAPPO for two iterations, through a custom task."""
+"""Train BenchMARL's VDN on the task `convention`, and score it on the test split.
 
+The argument is the number of iterations, each of 64 episodes.
+"""
+
+import sys
 import tempfile
 
-from benchmarl.algorithms import MappoConfig
-from benchmarl.environments.pettingzoo.common import PettingZooClass
+import torch
+from benchmarl.algorithms import VdnConfig
 from benchmarl.experiment import Experiment, ExperimentConfig
 from benchmarl.models.mlp import MlpConfig
-from torchrl.envs import PettingZooWrapper
+from tensordict import TensorDict
+from torchrl.envs.utils import ExplorationType, set_exploration_type
 
-import maetad_env
+from maetad_baselines import compare
+from maetad_baselines.benchmarl_task import MatchingTask
 
-
-class MatchingTask(PettingZooClass):
-    def get_env_fun(self, num_envs, continuous_actions, seed, device):
-        return lambda: PettingZooWrapper(
-            maetad_env.parallel_env(**self.config), return_state=True, seed=seed, device=device
-        )
-
-    def supports_continuous_actions(self):
-        return False
-
-    def supports_discrete_actions(self):
-        return True
-
-    def has_state(self):
-        return True
-
-    @staticmethod
-    def env_name():
-        return "maetad"
-
-
+iterations, frames = int(sys.argv[1]) if sys.argv[1:] else 150, 64 * 25
 config = ExperimentConfig.get_from_yaml()
-config.max_n_iters, config.on_policy_collected_frames_per_batch = 2, 200
-config.on_policy_n_envs_per_worker, config.on_policy_n_minibatch_iters = 2, 2
-config.on_policy_minibatch_size, config.evaluation, config.loggers = 100, False, []
+config.max_n_frames, config.off_policy_collected_frames_per_batch = iterations * frames, frames
+config.off_policy_n_envs_per_worker, config.off_policy_memory_size = 64, 20 * frames
+config.off_policy_n_optimizer_steps, config.off_policy_train_batch_size = 20, 256
+config.lr, config.gamma, config.polyak_tau = 0.002, 0.5, 0.02
+config.evaluation, config.loggers, config.create_json = False, [], False
+model = MlpConfig(num_cells=[64, 64], layer_class=torch.nn.Linear, activation_class=torch.nn.ReLU)
 with tempfile.TemporaryDirectory() as config.save_folder:
-    experiment = Experiment(
-        task=MatchingTask("digits", {"scenario": "digits", "max_cycles": 25}),
-        algorithm_config=MappoConfig.get_from_yaml(),
-        model_config=MlpConfig.get_from_yaml(),
-        seed=0,
-        config=config,
-    )
+    experiment = Experiment(MatchingTask("convention"), VdnConfig.get_from_yaml(), model, 0, config)
     experiment.run()
-print(f"frames: {experiment.total_frames}")
+
+
+@torch.no_grad()
+@set_exploration_type(ExplorationType.DETERMINISTIC)
+def vdn(observations):
+    agents = TensorDict({"observation": observations}, observations.shape[:2])
+    return experiment.policy(TensorDict({"agents": agents}, len(agents)))["agents", "action"]
+
+
+print(f"test score: {compare([vdn], scenario='convention').estimate('vdn').value:.2f}")

@@ -19,15 +19,17 @@ from support import ROOT, python
         ("with_supersuit", "supersuit", r"observations: \(48, 184\)"),
         ("with_pytorch", "torch", r"share matched: 0\.[7-9]"),
         ("with_gymnasium", "gymnasium", r"return: -\d"),
-        ("with_torchrl", "torchrl", r"rewards: \(25, 12, 1\)"),
+        ("with_torchrl", "torchrl", r"\(64, 25, 12, 1\)\nrewards: \(60, 12, 1\)"),
+        ("with_jax 20", "jaxmarl", r"test score: 0\.[2-9]"),
         ("with_rllib", "ray", r"episode lengths: \[25, 25\]"),
-        ("with_benchmarl", "benchmarl", r"frames: 400"),
+        ("with_benchmarl 2", "benchmarl", r"test score: -?\d"),
     ],
 )
 def test_an_example_runs(example, library, output, tmp_path):
     if find_spec(library) is None:
         pytest.skip(f"{library} is not installed")
-    assert re.search(output, python(ROOT / "examples" / f"{example}.py", cwd=tmp_path))
+    name, *arguments = example.split()
+    assert re.search(output, python(ROOT / "examples" / f"{name}.py", *arguments, cwd=tmp_path))
 
 
 @pytest.mark.filterwarnings("error")

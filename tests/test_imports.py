@@ -17,7 +17,7 @@ LAYERS = [
     "maetad_env",
     "maetad_baselines.progress maetad_baselines.provenance",
     "maetad_baselines.policies",
-    "maetad_baselines.evaluation maetad_baselines.single_agent",
+    "maetad_baselines.evaluation maetad_baselines.single_agent maetad_baselines.benchmarl_task",
     "maetad_baselines.learning maetad_baselines.convergence",
     "maetad_baselines.experiments",
     "maetad_baselines",

@@ -84,7 +84,8 @@ class BaseEnv:
         from maetad_env.envs import rendering
 
         shown = self._episodes
-        frame = rendering.Frame(self.scenario, shown.game(0), shown.profile()[0], shown.steps)
+        game = shown.game(0).with_overloaded(shown.state.outcome.overloaded[0])
+        frame = rendering.Frame(self.scenario, game, shown.profile()[0], shown.steps)
         if self.render_mode == "ansi":
             return rendering.draw_text(frame)
         picture = rendering.draw_picture(frame)

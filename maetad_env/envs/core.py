@@ -22,13 +22,15 @@ INFOS = ("matched", "anomaly_score", "defective")
 
 
 class Outcome(NamedTuple):
-    """The step that was last played. All are [B, N]."""
+    """The step that was last played. All but `overloaded` are [B, N]."""
 
     profile: Array
     rewards: Array
     own_utilities: Array
     matched: Array
     defective: Array
+    overloaded: Array
+    """[B, M]: the aggregators that ignored their input."""
 
     def infos(self) -> dict[str, Array]:
         values = cast(self.matched, "float32"), -self.own_utilities, cast(self.defective, "float32")
@@ -147,7 +149,7 @@ class Core:
         rewards, own = self._reward.outcome(games.data, games.positions, detectors, overloaded)
         if void is not None:
             rewards, own = rewards + void, own + void
-        outcome = Outcome(profile, rewards, own, games.matched(profile), games.defective)
+        outcome = Outcome(profile, rewards, own, games.matched(profile), games.defective, games.overloaded)
         connection = one_hot(profile, self.n_aggregators)
         if capacity:
             games = games._replace(overloaded=connection.sum(1) > capacity)

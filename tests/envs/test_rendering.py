@@ -33,6 +33,23 @@ def test_a_frames_errors_are_eq_2(scenario, merge):
     np.testing.assert_allclose(frame.aggregator_errors, np.bincount(env.profile, errors), atol=1e-4)
 
 
+def test_a_frame_shows_the_overloads_that_its_step_was_played_under():
+    env = started("ansi", "congested")
+    for profile in (env.game.truth, [0] * 8, [0] * 8):
+        overloaded, welfare = env.overloaded, env.game.welfare(profile)
+        move(env, profile)
+        text = env.render()
+        assert f"welfare {welfare:.2f}" in text and text.count("overloaded") == overloaded.sum()
+
+
+def test_a_line_is_in_place_at_any_of_the_aggregators_that_are_alike():
+    env = started("ansi", "twins")
+    move(env, (env.game.truth + 1) % 3)
+    assert "with their line 12 of 12" in env.render()
+    move(env, [0] * 12)
+    assert "with their line 4 of 12" in env.render()
+
+
 def test_matched_teams_show_their_whole_samples():
     env = started(scenario="shuffled")
     game, scenario = env.game, env.scenario

@@ -14,7 +14,7 @@ from maetad_env import checks
 class Settings(Study):
     """Time each interface beside its peer. By default it runs the part `pairs`.
 
-    In place of `pairs`, name some of them, such as `parallel`, `aec`, `vector` or `training`.
+    In place of `pairs`, name some of them, such as `parallel`, `vector`, `jax` or `torchrl`.
     """
 
     seconds: float = 0.3
@@ -24,15 +24,20 @@ class Settings(Study):
     threads: tuple[int, ...] | None = None
     """For pairs: the thread counts to try. By default 1, and one for each core."""
     device: str = "cpu"
-    """For the pair `vector`: cpu or cuda."""
+    """For the batched pairs: cpu or cuda."""
+    copies: int = 1024
+    """For the batched pairs: the copies that step together."""
+    compile: bool = False
+    """For the pairs with `vector_env`: play through torch.compile."""
     steps: int = 10**6
     """For leak: the steps to take."""
 
-    LIBRARIES = ("mpe2", "vmas", "supersuit")
+    LIBRARIES = ("mpe2", "vmas", "supersuit", "jax", "jaxmarl", "torchrl")
 
     def __post_init__(self) -> None:
         checks.number("--seconds", self.seconds, 0, 3600)
         checks.whole_number("--rounds", self.rounds)
+        checks.whole_number("--copies", self.copies)
         checks.whole_number("--steps", self.steps)
         for count in self.threads or ():
             checks.whole_number("--threads", count)

@@ -7,9 +7,12 @@ two limits are the parallel API's own cost, and this machine's rate of matrix pr
 """
 
 import os
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import product
+from pathlib import Path
 from typing import NamedTuple
 
 import torch
@@ -19,6 +22,7 @@ from torch.utils.flop_counter import FlopCounterMode
 import maetad_env
 from maetad_baselines.experiments.bench import Settings
 from maetad_baselines.experiments.bench import _workloads as work
+from maetad_baselines.experiments.bench._libraries import in_jax, in_torchrl
 from maetad_baselines.experiments.report import Report, Table
 from maetad_baselines.experiments.runner import Runner
 from maetad_baselines.experiments.timing import Workload, rates
@@ -36,7 +40,11 @@ class Pair(NamedTuple):
     unit: str = "agent-steps"
 
 
-def all_pairs(device: str = "cpu") -> dict[str, Pair]:
+def all_pairs(study: Settings) -> dict[str, Pair]:
+    copies, device = study.copies, check_device(study.device)
+    batched = partial(work.batched, copies, device, compile=study.compile)
+    jax, torchrl = (partial(make, copies=copies, device=device) for make in (in_jax, in_torchrl))
+
     def ours(**settings: str) -> Callable[[], Workload]:
         return lambda: work.parallel(maetad_env.parallel_env(**settings))
 
@@ -52,9 +60,27 @@ def all_pairs(device: str = "cpu") -> dict[str, Pair]:
         ),
         "large": Pair("large / mpe2 simple_spread, 40 agents", ours(scenario="large"), mpe(40)),
         "vector": Pair(
-            f"vector_env / VMAS simple_spread, {COPIES:,} copies",
-            partial(work.batched, COPIES, device),
-            partial(work.vmas_spread, COPIES, 12, device),
+            f"vector_env / VMAS simple_spread, {copies:,} copies",
+            batched,
+            partial(work.vmas_spread, copies, 12, device),
+        ),
+        "jax": Pair(
+            f"jax_env / JaxMARL simple_spread, {copies:,} copies",
+            partial(jax, ours=True),
+            partial(jax, ours=False),
+        ),
+        "vector-jaxmarl": Pair(
+            f"vector_env / JaxMARL simple_spread, {copies:,} copies",
+            batched,
+            partial(jax, ours=False),
+        ),
+        "torchrl": Pair(
+            f"torchrl_env / TorchRL's VMAS simple_spread, {copies:,} copies",
+            partial(torchrl, ours=True),
+            partial(torchrl, ours=False),
+        ),
+        "vector-stream": Pair(
+            f"stream / our default, {copies:,} copies", partial(batched, scenario="stream"), batched
         ),
         "stream": Pair("stream / our default", ours(scenario="stream"), ours()),
         "marginal": Pair("marginal / our default", ours(utility="marginal"), ours()),
@@ -87,7 +113,7 @@ def all_pairs(device: str = "cpu") -> dict[str, Pair]:
 def detector_operations() -> Workload:
     """The batched episode, counted in the operations of its detectors' matrix products."""
     env = maetad_env.parallel_env()
-    bank = env.scenario.bank.converted(torch.tensor)
+    bank = env.scenario.bank.folded().converted(torch.tensor)
     x = torch.zeros(len(bank), COPIES, *bank.sample_shape)
     with FlopCounterMode(display=False) as counter:
         bank(x, x[..., :1])
@@ -96,16 +122,34 @@ def detector_operations() -> Workload:
     return lambda: episode() * per_agent_step
 
 
+@contextmanager
+def on_cores(count: int) -> Iterator[None]:
+    """JAX has no limit on its threads, so on Linux all threads also share that many cores."""
+    cores = sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else []
+
+    def keep_to(allowed: list[int]) -> None:
+        for thread in Path("/proc/self/task").glob("*"):
+            with suppress(ProcessLookupError):  # The thread has just ended.
+                os.sched_setaffinity(int(thread.name), allowed)
+
+    torch.set_num_threads(count)
+    keep_to(cores[-count:])
+    try:
+        with threadpool_limits(count):
+            yield
+    finally:
+        keep_to(cores)
+
+
 def run(study: Settings, runner: Runner) -> Report:
-    pairs = all_pairs(check_device(study.device))
+    pairs = all_pairs(study)
     names = [checks.choice("part", name, [*study.all_parts(), *pairs]) for name in study.pairs()]
     cases = [*product(names or pairs, study.threads or sorted({1, os.cpu_count() or 1}))]
     rows = []
     for name, threads in track(cases, "timing", len(cases)):
         pair = pairs[name]
         workloads = pair.ours(), pair.peer()
-        torch.set_num_threads(threads)
-        with threadpool_limits(threads):
+        with on_cores(threads):
             ours, peer = rates(workloads, study.seconds, study.rounds)
         label = {"pair": name, "ours / peer": pair.what, "threads": threads, "unit": pair.unit}
         rows.append(label | {"ours": ours, "peer": peer, "ratio": ours / peer})
