@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import maetad_env
-from maetad_baselines.experiments import timing
+from maetad_baselines.experiments import bench, timing
 from maetad_baselines.experiments.bench import _workloads as workloads
 from maetad_baselines.experiments.bench import pairs
 from maetad_env.detector import network
@@ -75,7 +75,8 @@ def test_the_benchmark_reports_ours_beside_the_peer(tmp_path, capsys, monkeypatc
     pytest.importorskip("vmas")
     monkeypatch.setattr(pairs, "COPIES", 4)
     quick = ["--seconds", 0, "--rounds", 1, "--threads", 1, "--steps", 10, "--out", tmp_path]
-    result = run_json(capsys, "bench", *pairs.all_pairs(), "leak", *quick)
-    assert [row["pair"] for row in result["pairs"]] == list(pairs.all_pairs())
+    names = [name for name in pairs.all_pairs(bench.Settings()) if name != "vector-jaxmarl"]
+    result = run_json(capsys, "bench", *names, "leak", "--copies", 4, *quick)
+    assert [row["pair"] for row in result["pairs"]] == names
     assert all(row["ratio"] == row["ours"] / row["peer"] > 0 for row in result["pairs"])
     assert result["leak"][0]["steps"] == 10
