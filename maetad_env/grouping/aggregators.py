@@ -10,6 +10,7 @@ from maetad_env.detector.training_set import TrainingSet
 from maetad_env.game.deviations import Deviations
 from maetad_env.game.reward import RewardFunction
 from maetad_env.grouping.rounds import Rounds
+from maetad_env.grouping.seeding import NoSignalError
 
 # An agent moves only for a gain of this many standard errors, taken over blocks of rounds.
 _CLEAR_GAIN, _BLOCKS = 2.0, 10
@@ -26,7 +27,7 @@ class Aggregator:
 
     @classmethod
     def of(cls, bank: DetectorBank, trained_on: TrainingSet) -> "Aggregator":
-        return cls(bank, trained_on.observed.any(0), usual_errors(bank, trained_on))
+        return cls(bank, trained_on.observed.sum(0) > 0, usual_errors(bank, trained_on))
 
 
 def train_aggregator(
@@ -77,8 +78,8 @@ class Aggregators:
                 moved[agent] = self.numbers[options][blocks.mean(0)[agent, options].argmax()]
         return moved
 
-    def place(self, rounds: Rounds, profile: np.ndarray) -> int | None:
-        """The last agent's best response to the others' `profile`, or None if nobody has room."""
+    def place(self, rounds: Rounds, profile: np.ndarray) -> int:
+        """The last agent's best response to the others' `profile`."""
         profile = np.append(profile, self.numbers[0])
         utilities, held = self._utilities(rounds, profile)[:, -1], rounds.positions[:, -1]
         # A detector cannot judge positions that it was never sent. It would learn at least their
@@ -88,7 +89,16 @@ class Aggregators:
         utilities[:, unknown] = -np.square(deviations).sum((1, 2))[:, None]
         # The median, which a stray reading cannot move.
         typical, room = np.median(utilities[held.any(1)], 0), self._has_room(rounds, profile)[-1]
-        return int(self.numbers[room][typical[room].argmax()]) if room.any() else None
+        agent = len(profile) - 1
+        if not room.any():
+            raise ValueError(f"every group already has agents at agent {agent}'s positions")
+        best = self.numbers[room & (typical == typical[room].max())]
+        if len(best) > 1:
+            raise NoSignalError(
+                f"agent {agent} fits aggregators {best.tolist()} equally well: give more rounds, "
+                "in which the fitted agents send too"
+            )
+        return int(best[0])
 
     def _has_room(self, rounds: Rounds, profile: np.ndarray) -> np.ndarray:
         return ~rounds.collisions(profile, self.numbers[-1] + 1)[:, self.numbers]

@@ -17,7 +17,7 @@ from maetad_env.game.reward import MERGES
 from maetad_env.grouping.aggregators import Aggregator, Aggregators, train_aggregator
 from maetad_env.grouping.history import History
 from maetad_env.grouping.result import GameFit, split_rounds
-from maetad_env.grouping.rounds import Rounds
+from maetad_env.grouping.rounds import MIN_ROUNDS, Rounds
 from maetad_env.grouping.seeding import (
     NoSignalError,
     nearest_examples,
@@ -28,7 +28,6 @@ from maetad_env.scenarios.from_arrays import MAX_POSITIONS, fill_gaps
 from maetad_env.scenarios.scenario import Scenario, origin_of
 from maetad_env.units import Units, check_precision
 
-MIN_ROUNDS = 20
 MAX_AGENTS = 1024
 TRAINING_STEPS = 1000
 

@@ -10,6 +10,7 @@ from maetad_env.detector import MAETAD
 from maetad_env.grouping.aggregators import Aggregators
 from maetad_env.grouping.history import History
 from maetad_env.grouping.rounds import Rounds
+from maetad_env.grouping.seeding import extend_groups
 from maetad_env.scenarios import Scenario
 from maetad_env.storage import PathLike
 
@@ -50,7 +51,7 @@ class GameFit:
         )
 
     def join(self, data: ArrayLike, positions: ArrayLike) -> np.ndarray:
-        """Place agents that join later by best response, with no refit. Returns all connections.
+        """Place late agents by their links, or else by best response. Returns all connections.
 
         The rounds hold the fitted agents, who may be silent, and then the new ones.
         """
@@ -59,13 +60,15 @@ class GameFit:
             raise ValueError(
                 f"data must hold the {len(profile)} fitted agents, then at least one more"
             )
-        for agent in range(len(profile), rounds.n_agents):
+        late = range(len(profile), rounds.n_agents)
+        for agent in late:
             if not rounds.positions[:, agent].any():
                 raise ValueError(f"agent {agent} sends nothing in any round, so it has no group")
-            choice = self._aggregators.place(rounds.of_agents(np.arange(agent + 1)), profile)
-            if choice is None:
-                raise ValueError(f"every group already has agents at agent {agent}'s positions")
-            profile = np.append(profile, choice)
+        if (linked := extend_groups(rounds, profile)) is not None:
+            return linked
+        for agent in late:
+            so_far = rounds.of_agents(np.arange(agent + 1))
+            profile = np.append(profile, self._aggregators.place(so_far, profile))
         return profile
 
     def save(self, path: PathLike) -> None:

@@ -1,6 +1,7 @@
 """What N agents saw in T rounds."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 from maetad_env.detector.training_set import checked_readings
 from maetad_env.units import Units, strays
 
+MIN_ROUNDS = 20
 SAME_POSITIONS = 0.8
 """An agent cannot be in a group that holds this share of its positions too."""
 
@@ -51,6 +53,7 @@ class Rounds:
         each = (np.ma.masked_invalid(self.readings(agent)) for agent in range(self.n_agents))
         return np.array([readings.mean(0).filled(0) for readings in each])
 
+    @cached_property
     def overlaps(self) -> np.ndarray:
         """[N, N]: the share of i's readings that j holds too, in the rounds in which j sends."""
         held = self.positions.swapaxes(0, 1).astype(np.float32)
@@ -60,7 +63,7 @@ class Rounds:
 
     def collisions(self, profile: np.ndarray, n_aggregators: int) -> np.ndarray:
         """[N, M] bool: whether an aggregator's other agents hold the same positions as an agent."""
-        return self.overlaps() @ (profile[:, None] == np.arange(n_aggregators)) >= SAME_POSITIONS
+        return self.overlaps @ (profile[:, None] == np.arange(n_aggregators)) >= SAME_POSITIONS
 
     def merged(self, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The input [T, L, d] of an aggregator with these agents, and its observed positions.

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from maetad_env.grouping.dependence import links, significance
-from maetad_env.grouping.rounds import SAME_POSITIONS, Rounds
+from maetad_env.grouping.rounds import MIN_ROUNDS, SAME_POSITIONS, Rounds
 
 Group = list[int]
 
@@ -50,6 +50,22 @@ def seed_groups(rounds: Rounds, n_aggregators: int) -> np.ndarray:
     )
 
 
+def extend_groups(rounds: Rounds, profile: np.ndarray) -> np.ndarray | None:
+    """`profile` with the agents after it, if the links show its groups and where those belong."""
+    sending = np.flatnonzero(rounds.positions.any((0, 2)))
+    placed = profile[sending[sending < len(profile)]]
+    if len(rounds) < MIN_ROUNDS or not placed.size:
+        return None
+    try:
+        groups = seed_groups(rounds.of_agents(sending), len(set(placed)))
+    except ValueError:
+        return None
+    earlier, later = np.split(groups, [len(placed)])
+    if not np.array_equal(earlier[:, None] == earlier, placed[:, None] == placed):
+        return None
+    return np.append(profile, placed[(later[:, None] == earlier).argmax(1)])
+
+
 def number_by_examples(groups: np.ndarray, rounds: Rounds, examples: Rounds) -> np.ndarray:
     """Give each of the [N] `groups` the aggregator whose examples are nearest to its readings."""
     from scipy.optimize import linear_sum_assignment
@@ -68,9 +84,7 @@ def nearest_examples(rounds: Rounds, examples: Rounds) -> np.ndarray:
     moves = ~blocked & (own[:, None] >= _CLEARLY_NEARER * distances)
     moves[agents, nearest] = blocked[agents, nearest]
     swapped = distances[:, nearest] + distances[:, nearest].T
-    swaps = (rounds.overlaps() >= SAME_POSITIONS) & (
-        own + own[:, None] >= _CLEARLY_NEARER * swapped
-    )
+    swaps = (rounds.overlaps >= SAME_POSITIONS) & (own + own[:, None] >= _CLEARLY_NEARER * swapped)
     unclear = moves.any(1) | swaps.any(1)
     if unclear.any():
         raise NoSignalError(
@@ -94,7 +108,7 @@ class _Evidence:
     def __init__(self, rounds: Rounds, span: int, n_aggregators: int) -> None:
         self._n_aggregators = n_aggregators
         self._clear_lead = _CLEAR_LEAD + _FEW_ROUNDS * span / len(rounds)
-        self._overlaps = rounds.overlaps()
+        self._overlaps = rounds.overlaps
         # Like sensors of different machines move together, so shared positions weaken a link.
         self._links = links(rounds, span) * (1 - np.maximum(self._overlaps, self._overlaps.T)) ** 2
         self._stages = list(self._merge([[agent] for agent in range(rounds.n_agents)]))

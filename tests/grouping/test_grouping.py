@@ -111,6 +111,15 @@ def test_a_late_agent_is_refused_where_all_its_positions_are_taken(fit):
         fit.join(data, positions)
 
 
+def test_late_agents_with_a_slot_that_no_detector_knows_go_by_their_links_or_are_refused():
+    order = np.argsort(SEEN.positions[0, :, 0], kind="stable")
+    data, positions = SEEN.data[:, order], SEEN.positions[:, order]
+    found = fit_by_game(data[:, :9], positions[:, :9], 3, steps=5)
+    assert share_matched(found.join(data, positions), SEEN.truth[order]) == 1
+    with pytest.raises(NoSignalError, match="agent 9 fits aggregators"):
+        found.join(data[:5], positions[:5])
+
+
 def test_examples_that_look_alike_do_not_stand_in_for_a_signal():
     with pytest.raises(NoSignalError, match="examples do not tell"):
         fit_by_game(
