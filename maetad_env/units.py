@@ -10,9 +10,10 @@ from maetad_env.checks import LARGEST_VALUE
 _TAIL = 0.01
 # A stray reading lies this many widths outside the bulk of the readings.
 _STRAY_DISTANCE = 10
-_STRAY_SHARE = 0.02
-# Codes such as -9999 may be common, but there are few different ones.
-_CODE_SHARE, _MOST_CODES = 0.25, 3
+# The bulk is the middle half, if that varies, and few different values lie far from it: this many,
+# as codes such as -9999 do however often they come, or this share. Otherwise it is nearly all.
+_FEW_VALUES, _FEW_SHARE = 3, 0.06
+_MIDDLE_HALF, _NEARLY_ALL = 0.25, 0.02
 # The least share of the game's range that a typical class spans, and a position on a shared scale.
 _NARROWEST_CLASS, _NARROWEST_POSITION = 0.1, 0.05
 _ENOUGH_VALUES = 8
@@ -116,11 +117,12 @@ def strays(readings: np.ndarray) -> np.ndarray:
         reach = _STRAY_DISTANCE * (high - low)
         return (values < low - reach) | (values > high + reach)
 
-    low, high = _bulk(ordered, _CODE_SHARE)
+    low, high = _bulk(ordered, _MIDDLE_HALF)
     first_of_value = np.diff(ordered, axis=0, prepend=np.nan) != 0
-    codes = (outside(ordered, low, high) & first_of_value).sum(0)
-    coded = outside(readings, low, high) & (high > low) & (codes <= _MOST_CODES)
-    return coded | outside(readings, *_bulk(ordered, _STRAY_SHARE))
+    far_values = (outside(ordered, low, high) & first_of_value).sum(0)
+    few = far_values <= np.maximum(_FEW_VALUES, _FEW_SHARE * (~np.isnan(readings)).sum(0))
+    far = outside(readings, low, high) & (high > low) & few
+    return far | outside(readings, *_bulk(ordered, _NEARLY_ALL))
 
 
 def _bulk(ordered: np.ndarray, tail: float) -> tuple[np.ndarray, np.ndarray]:

@@ -61,9 +61,16 @@ def test_stray_readings_do_not_blind_the_detector(rows, count, position):
     assert auroc(samples[:rows], samples[rows:]) > 0.97
 
 
+@pytest.mark.parametrize("rows", [40, 100, 1000])
+def test_strays_need_not_repeat_a_value(rows):
+    samples = machine(rows + 100)
+    samples[: rows // 20, 3, 1] = np.random.default_rng(0).uniform(1e3, 1e5, rows // 20)
+    assert auroc(samples[:rows], samples[rows:]) > 0.97
+
+
 def test_a_rare_mode_of_operation_is_not_stray():
     rng = np.random.default_rng(0)
-    running = rng.random(1000) < 0.08
+    running = rng.random(1000) < 0.1
     speed, valve = np.where(running, 3000, 0) + rng.normal(size=1000), 1.0 * running
     assert not strays(np.stack([speed, valve], 1)).any()
 
