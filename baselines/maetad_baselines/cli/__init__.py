@@ -9,7 +9,6 @@ import json
 import os
 import re
 import sys
-import sysconfig
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
@@ -95,14 +94,15 @@ def _printing_to_stderr() -> Iterator[None]:
 
 
 def _came_through_a_users_policy(error: Exception, argv: Sequence[str]) -> bool:
-    """Through a package that was given as `module:attribute`, or through any file beside it."""
+    """Through a package that was given as `module:attribute`, or any other file of a user's."""
     named = {found[1] for text in argv if (found := re.search(r"(\w+)[\w.]*:[\w.]+$", text))}
-    libraries = [sysconfig.get_path(name) for name in ("stdlib", "purelib")]
     for frame, _ in traceback.walk_tb(error.__traceback__):
-        package = frame.f_globals.get("__name__", "").partition(".")[0]
-        path = Path(frame.f_code.co_filename)
-        loose = path.is_file() and not any(map(path.is_relative_to, libraries))
-        ours = package in ("maetad_env", "maetad_baselines")
-        if named and not ours and (package in named or loose):
+        package, path = (
+            frame.f_globals.get("__name__", "").partition(".")[0],
+            frame.f_code.co_filename,
+        )
+        known = package in (*sys.stdlib_module_names, "cyclopts", "maetad_env", "maetad_baselines")
+        installed = re.search("(site|dist)-packages|^<", path)
+        if named and not known and (package in named or not installed):
             return True
     return False
