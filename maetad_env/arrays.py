@@ -15,6 +15,9 @@ import numpy as np
 Array: TypeAlias = np.ndarray
 """An array of any back end. It is typed as NumPy's, whose operators and methods they all share."""
 
+# JAX runs a batch of tiny matrix products twice as fast when they are spelt out as sums.
+_FEW_TERMS = 32
+
 
 def namespace(array: Array) -> ModuleType:
     """Return the library that `array` belongs to."""
@@ -45,6 +48,15 @@ def at_most(array: Array, ceiling: Array | float) -> Array:
 def dot(left: Array, right: Array) -> Array:
     """Inner products along the last axis, broadcast over the others."""
     return np.vecdot(left, right) if isinstance(left, np.ndarray) else (left * right).sum(-1)
+
+
+def weighted_sums(weights: Array, values: Array) -> Array:
+    """`weights.mT @ values`: [..., n, k] and [..., n, d] to k sums of the values, [..., k, d]."""
+    if isinstance(weights, np.ndarray) or _is_tensor(weights) or weights.shape[-2] > _FEW_TERMS:
+        return weights.mT @ values
+    if values.shape[-1] == 1:
+        return (weights * values).sum(-2)[..., None]
+    return (weights[..., None] * values[..., None, :]).sum(-3)
 
 
 def sum_last(array: Array) -> Array:
@@ -105,11 +117,11 @@ def slices(count: int, size: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, count, size)]
 
 
-def to_numpy(array: Array) -> np.ndarray:
+def to_numpy(array: Any) -> np.ndarray:
     return array.detach().cpu().numpy() if hasattr(array, "detach") else np.asarray(array)
 
 
-def to_device(array: np.ndarray, device: str | None) -> Array:
+def to_device(array: np.ndarray, device: str | None) -> Any:
     """Copy `array` into a tensor on `device`. With no device it stays a NumPy array."""
     if device is None:
         return array

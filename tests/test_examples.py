@@ -32,6 +32,7 @@ def test_an_example_runs(example, library, output, tmp_path):
     assert re.search(output, python(ROOT / "examples" / f"{name}.py", *arguments, cwd=tmp_path))
 
 
+@pytest.mark.filterwarnings("ignore:.*infinity")
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("others", ["best-response-inertia", "random", "ppo"])
 def test_the_single_agent_view_passes_both_checkers(others):

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from maetad_env.arrays import Array, at_least, at_most, namespace
+from maetad_env.arrays import Array, at_least, at_most, namespace, weighted_sums
 from maetad_env.detector.settings import DetectorSettings
 
 Weights: TypeAlias = Mapping[str, Array]
@@ -70,7 +70,7 @@ def forward(
     # Bounded, so that one wild reading, such as a collision, cannot swamp the other positions.
     tokens = xp.tanh(tokens) * observed
     if "folded.queries" in weights:
-        logits = at_most(weights["folded.queries"] @ tokens.mT, visible)
+        logits = at_most(linear(tokens, weights["folded.queries"]), visible)
         mixed = mix(xp.exp(logits), tokens, observed)
         hidden = at_least(linear(mixed, weights["folded.expand"]), weights["folded.floor"])
         return linear(hidden, weights["folded.head"]) + weights["head_bias"]
@@ -80,7 +80,7 @@ def forward(
         queries = linear(state, weights[f"{block}.query_key"])
         queries = queries.reshape(*state.shape[:2], -1, settings.width)
         attention = xp.exp(at_most(queries @ tokens.mT, _LARGEST_LOGIT)) * visible
-        mixed = mix(attention, tokens, observed)
+        mixed = mix(attention.mT, tokens, observed)
         state = state + linear(mixed, weights[f"{block}.value_out"])
         hidden = linear(state, weights[f"{block}.expand"])
         hidden += weights[f"{block}.expand_bias"]
@@ -89,9 +89,9 @@ def forward(
 
 
 def mix(attention: Array, tokens: Array, observed: Array) -> Array:
-    """[M, P, L, heads * width]: each query's weighted mean of the observed tokens."""
+    """[M, P, L, heads * width]: the means of the observed tokens, by [M, P, L, queries] weights."""
     # The 1 is a null token, which takes the attention when nothing else is observed.
-    mixed = (attention @ tokens) / (attention @ observed + 1)
+    mixed = weighted_sums(attention, tokens) / (weighted_sums(attention, observed) + 1)
     return mixed.reshape(*tokens.shape[:3], -1)
 
 
@@ -115,16 +115,16 @@ def folded(settings: DetectorSettings, weights: Weights, visible: Array) -> tupl
     merged = {
         "embed": exact["embed"],
         "embed_bias": exact["embed_bias"],
-        "folded.queries": linear(queries, exact["0.query_key"]).reshape(
-            count, 1, n_positions * settings.heads, -1
-        ),
+        "folded.queries": linear(queries, exact["0.query_key"])
+        .reshape(count, -1, settings.width)
+        .mT,
         "folded.expand": exact["0.value_out"] @ np.concatenate([expand, head], -1),
         "folded.floor": np.concatenate([-bias, np.full_like(exact["head_bias"], -np.inf)], -1),
         "folded.head": np.concatenate([hidden_head, identity], 1),
         "head_bias": exact["head_bias"] + linear(queries, head) + linear(bias, hidden_head),
     }
-    ceiling = np.where(visible, _LARGEST_LOGIT, -np.inf).astype(np.float32)
-    return {name: weight.astype(np.float32) for name, weight in merged.items()}, ceiling
+    ceiling = np.where(visible.T, _LARGEST_LOGIT, -np.inf).astype(np.float32, order="C")
+    return {name: w.astype(np.float32, order="C") for name, w in merged.items()}, ceiling
 
 
 def in_units(weights: Weights, centre: np.ndarray, scale: np.ndarray) -> dict[str, np.ndarray]:

@@ -149,7 +149,9 @@ class Core:
         rewards, own = self._reward.outcome(games.data, games.positions, detectors, overloaded)
         if void is not None:
             rewards, own = rewards + void, own + void
-        outcome = Outcome(profile, rewards, own, games.matched(profile), games.defective, games.overloaded)
+        outcome = Outcome(
+            profile, rewards, own, games.matched(profile), games.defective, games.overloaded
+        )
         connection = one_hot(profile, self.n_aggregators)
         if capacity:
             games = games._replace(overloaded=connection.sum(1) > capacity)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -21,8 +21,11 @@ from maetad_env.envs.settings import EnvSettings
 from maetad_env.game import Game, GameBatch
 
 
-ByAgent = dict[str, Array]
+ByAgent = dict[str, jax.Array]
 Transition = tuple[ByAgent, "JaxState", ByAgent, ByAgent, dict[str, Any]]
+Result = TypeVar("Result")
+
+_COPIES_IN_CACHE = 64
 
 
 class JaxDraws:
@@ -64,19 +67,22 @@ def _over_copies(size: int, batched: object, flags: jax.Array) -> tuple[jax.Arra
     return _in_any_copy(flags.any()), False
 
 
-def _as_one_batch(function: Callable[..., State]) -> Callable[..., State]:
-    """Under `vmap`, run a batch-first function once on all copies, in the layout that suits it."""
+def _in_batches(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Under `vmap`, run a batch-first function on whole batches, in the layout that suits it."""
     batched = custom_vmap(function)
 
     @batched.def_vmap
-    def over_copies(size: int, mapped: list[Any], *arguments: Any) -> tuple[State, Any]:
-        def merged(array: jax.Array, is_mapped: bool) -> jax.Array:
-            whole = array if is_mapped else jnp.broadcast_to(array, (size, *array.shape))
-            return whole.reshape(-1, *whole.shape[2:])
+    def over_copies(size: int, mapped: list[Any], *arguments: Any) -> tuple[Result, Any]:
+        def for_each_copy(array: jax.Array, is_mapped: bool) -> jax.Array:
+            return array if is_mapped else jnp.broadcast_to(array, (size, *array.shape))
 
-        result = batched(*jax.tree.map(merged, list(arguments), mapped))
-        split = jax.tree.map(lambda array: array.reshape(size, -1, *array.shape[1:]), result)
-        return split, jax.tree.map(lambda _: True, result)
+        copies = jax.tree.map(for_each_copy, list(arguments), mapped)
+        if size > _COPIES_IN_CACHE and jax.default_backend() == "cpu":
+            result = jax.lax.map(lambda one: batched(*one), copies, batch_size=_COPIES_IN_CACHE)
+        else:
+            result = batched(*jax.tree.map(lambda array: jax.lax.collapse(array, 0, 2), copies))
+            result = jax.tree.map(lambda array: array.reshape(size, -1, *array.shape[1:]), result)
+        return result, jax.tree.map(lambda _: True, result)
 
     return batched
 
@@ -89,7 +95,7 @@ class JaxMatchingEnv(multi_agent_env.MultiAgentEnv):
     def __init__(self, settings: EnvSettings) -> None:
         self.max_steps = checks.whole_number("max_cycles", settings.max_cycles)
         with jax.ensure_compile_time_eval():
-            self._core = core = Core(settings, jnp.asarray)
+            self._core = core = Core(settings, jax.device_put)
         if type(core.scenario.bank.architecture) is not Architecture:
             raise ValueError(f"the detectors of {core.scenario.name!r} do not run on JAX")
         super().__init__(core.n_agents)
@@ -142,17 +148,17 @@ class JaxMatchingEnv(multi_agent_env.MultiAgentEnv):
             raise ValueError(f"actions must name each agent and nothing else: see {min(odd)!r}")
         profile: Any = jnp.stack([jnp.reshape(actions[agent], ()) for agent in self.agents])
         with _full_precision():
-            played = _as_one_batch(self._core.play_unchecked)(state.core, profile[None])
+            played = _in_batches(self._core.play_unchecked)(state.core, profile[None])
         core = self._core.deal_next(played, JaxDraws(key))
         state = JaxState(state.step + 1 >= self.max_steps, state.step + 1, core)
         dones = dict.fromkeys([*self.agents, "__all__"], state.done)
         infos = {name: values[0] for name, values in core.outcome.infos().items()}
         return self.get_obs(state), state, self._by_agent(core.outcome.rewards), dones, infos
 
-    def get_obs(self, state: JaxState) -> ByAgent:
+    def get_obs(self, state: JaxState) -> ByAgent:  # type: ignore[override]
         return self._by_agent(self._core.observe(state.core))
 
-    def get_avail_actions(self, state: JaxState) -> dict[str, jax.Array]:
+    def get_avail_actions(self, state: JaxState) -> ByAgent:  # type: ignore[override]
         return dict.fromkeys(self.agents, jnp.ones(self._core.n_aggregators, bool))
 
     def world_state(self, state: JaxState) -> Array:
@@ -165,5 +171,5 @@ class JaxMatchingEnv(multi_agent_env.MultiAgentEnv):
         batch = GameBatch(*map(np.asarray, state.core.games))
         return Game(self._core.host_reward, batch, self.scenario.rules.capacity)
 
-    def _by_agent(self, values: Array) -> ByAgent:
+    def _by_agent(self, values: Any) -> ByAgent:
         return {agent: values[0, index] for index, agent in enumerate(self.agents)}

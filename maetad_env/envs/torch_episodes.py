@@ -62,7 +62,7 @@ class TorchEpisodes(Episodes):
         with torch.inference_mode(False):
             return torch.tensor(array, device=self._device)
 
-    def checked_profile(self, actions: object) -> Array:
+    def checked_profile(self, actions: object) -> Any:
         """A tensor's values stay unread, as reading waits for the device: bad ones pay NaN."""
         if isinstance(actions, Tensor) and actions.shape == (self.copies, self.core.n_agents):
             with own_modes(self._device):

@@ -59,7 +59,7 @@ class Deviations:
         if detectors.stop - detectors.start < len(reward.bank):
             reward = replace(reward, bank=reward.bank.take(detectors))
         members = self._members[games, detectors]
-        pools = Pool.of(members, data, positions)
+        pools = Pool.of(members.mT, data, positions)
         # From here on the axes are [detector, game, agent, ...], as the bank takes them.
         total, count = (part.swapaxes(0, 1)[:, :, None] for part in pools)
         inside = members.swapaxes(0, 1)[..., None, None]

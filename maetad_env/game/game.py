@@ -144,7 +144,7 @@ class Game:
         overloaded = self._batch.overloaded_detectors()
         table = np.zeros((len(groups), self.n_aggregators, self.n_agents))
         for rows in chunks(len(groups), self.n_aggregators * data.size // 2):
-            everywhere = groups[rows, None].repeat(self.n_aggregators, 1).astype(np.float32)
+            everywhere = groups[rows, :, None].repeat(self.n_aggregators, 2).astype(np.float32)
             outputs = self._reward.reconstruct(Pool.of(everywhere, data, positions), overloaded)
             group, agent = groups[rows].nonzero()
             paid = equation_2(outputs[group], data[0, agent, None], positions[0, agent, None])

@@ -23,6 +23,7 @@ from maetad_env.arrays import (
     one_hot,
     slices,
     sum_last,
+    weighted_sums,
 )
 from maetad_env.detector import DetectorBank
 from maetad_env.game.utility import Utility, check_utility, marginal_share, pay
@@ -46,16 +47,15 @@ class Pool(NamedTuple):
 
     total: Array
     """[..., L, d]: the sum of their data, X."""
-    count: Array
+    holders: Array
     """[..., L, 1]: how many of them hold each position."""
 
     @classmethod
     def of(cls, members: Array, data: Array, positions: Array) -> "Pool":
-        """Pool the 0/1 `members` [B, K, N] of K groups in each game."""
-        total = members @ data.reshape(*data.shape[:2], -1)
-        return cls(
-            total.reshape(*total.shape[:2], *data.shape[2:]), (members @ positions)[..., None]
-        )
+        """Pool the 0/1 `members` [B, N, K] of K groups in each game."""
+        total = weighted_sums(members, data.reshape(*data.shape[:2], -1))
+        holders = weighted_sums(members, positions)[..., None]
+        return cls(total.reshape(*holders.shape[:3], -1), holders)
 
     def gain(self, reconstruction: Array, instead_of: Array) -> Array:
         """[...]: how much the group's sum of Eq. (2) rises from one reconstruction to another.
@@ -63,7 +63,7 @@ class Pool(NamedTuple):
         As a difference of squares it needs only the group's sums, and no large terms cancel.
         """
         terms = (instead_of - reconstruction) * (
-            self.count * (instead_of + reconstruction) - 2 * self.total
+            self.holders * (instead_of + reconstruction) - 2 * self.total
         )
         return terms.reshape(*terms.shape[:-2], -1).sum(-1)
 
@@ -105,12 +105,12 @@ class RewardFunction:
 
     def pools(self, data: Array, positions: Array, profile: Array) -> Pool:
         """[B, M, ...]: what each aggregator is sent."""
-        return Pool.of(one_hot(profile, len(self.bank)).mT, data, positions)
+        return Pool.of(one_hot(profile, len(self.bank)), data, positions)
 
     def inputs(self, pools: Pool, overloaded: Array | None = None) -> tuple[Array, Array]:
         """Return the merged input [..., L, d] and its 0/1 observed positions [..., L, 1]."""
-        x = pools.total if self.merge == "sum" else pools.total / at_least(pools.count, 1)
-        observed = at_most(pools.count, 1)
+        x = pools.total if self.merge == "sum" else pools.total / at_least(pools.holders, 1)
+        observed = at_most(pools.holders, 1)
         return x, observed if overloaded is None else observed * ~overloaded[..., None, None]
 
     def reconstruct(self, pools: Pool, overloaded: Array | None = None) -> Array:

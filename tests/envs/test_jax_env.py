@@ -24,7 +24,8 @@ def copy_of(states, index):
 @pytest.mark.parametrize(
     ("scenario", "utility"), [("stream", "marginal"), ("convention", None), ("congested", "own")]
 )
-def test_rewards_under_vmap_and_scan_are_numpys(scenario, utility):
+def test_rewards_under_vmap_and_scan_are_numpys(scenario, utility, monkeypatch):
+    monkeypatch.setattr("maetad_env.envs.jax_env._COPIES_IN_CACHE", 3 if utility is None else 64)
     env = maetad_env.jax_env(scenario, utility=utility, max_cycles=2)
     profiles = np.random.default_rng(0).integers(3, size=(3, 4, env.num_agents))
 

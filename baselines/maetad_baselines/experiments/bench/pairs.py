@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from threadpoolctl import threadpool_limits
@@ -28,7 +28,7 @@ from maetad_baselines.experiments.runner import Runner
 from maetad_baselines.experiments.timing import Workload, rates
 from maetad_baselines.progress import track
 from maetad_env import checks
-from maetad_env.arrays import check_device
+from maetad_env.arrays import check_device, to_device
 
 COPIES = 1024
 
@@ -45,7 +45,7 @@ def all_pairs(study: Settings) -> dict[str, Pair]:
     batched = partial(work.batched, copies, device, compile=study.compile)
     jax, torchrl = (partial(make, copies=copies, device=device) for make in (in_jax, in_torchrl))
 
-    def ours(**settings: str) -> Callable[[], Workload]:
+    def ours(**settings: Any) -> Callable[[], Workload]:
         return lambda: work.parallel(maetad_env.parallel_env(**settings))
 
     def mpe(n_agents: int) -> Callable[[], Workload]:
@@ -113,8 +113,8 @@ def all_pairs(study: Settings) -> dict[str, Pair]:
 def detector_operations() -> Workload:
     """The batched episode, counted in the operations of its detectors' matrix products."""
     env = maetad_env.parallel_env()
-    bank = env.scenario.bank.folded().converted(torch.tensor)
-    x = torch.zeros(len(bank), COPIES, *bank.sample_shape)
+    bank = env.scenario.bank.folded().converted(partial(to_device, device="cpu"))
+    x: Any = torch.zeros(len(bank), COPIES, *bank.sample_shape)
     with FlopCounterMode(display=False) as counter:
         bank(x, x[..., :1])
     per_agent_step = counter.get_total_flops() / 1e6 / (COPIES * len(env.possible_agents))
