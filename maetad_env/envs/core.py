@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maetad_env.arrays import Array, cast, in_each_game, namespace, one_hot
+from maetad_env.arrays import Array, cast, in_each_game, namespace, one_hot, weighted_sums
 from maetad_env.draws import Draws
 from maetad_env.envs.observation import Experience, join, lay_out
 from maetad_env.envs.settings import EnvSettings
@@ -122,11 +122,14 @@ class Core:
         """[B, S]: everything that decides the rewards."""
         games = state.games
         data, positions = self._view(games.data, games.positions)
-        truth = one_hot(games.truth(), self.n_aggregators)
-        line = truth if self._rules.one_to_one else one_hot(games.line, self.n_lines)
+        if self._rules.one_to_one:
+            truth = line = cast(games.serving(), "float32")
+        else:
+            truth = one_hot(games.truth(), self.n_aggregators)
+            line = one_hot(games.line, self.n_lines)
         parts = {
             # The pieces of a line do not overlap, so their sum is what is held of its sample.
-            "samples": line.mT @ data.reshape(*data.shape[:2], -1),
+            "samples": weighted_sums(line, data.reshape(*data.shape[:2], -1)),
             "positions": positions,
             "truth": truth,
             "connection": state.experience.connection,

@@ -20,7 +20,6 @@ from maetad_env.envs.core import Core, State
 from maetad_env.envs.settings import EnvSettings
 from maetad_env.game import Game, GameBatch
 
-
 ByAgent = dict[str, jax.Array]
 Transition = tuple[ByAgent, "JaxState", ByAgent, ByAgent, dict[str, Any]]
 Result = TypeVar("Result")

@@ -1,7 +1,8 @@
 """Episodes that are dealt and played on a torch device. A step never waits for the host."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -38,14 +39,33 @@ class TorchDraws:
 @contextmanager
 def own_modes(device: str) -> Iterator[None]:
     """Set aside the caller's autocast, inference mode and matrix precision: they change rewards."""
-    precision = torch.get_float32_matmul_precision()
+    no_autocast = torch.autocast(torch.device(device).type, enabled=False)
+    with torch.inference_mode(False), torch.no_grad(), no_autocast, _full_precision():
+        yield
+
+
+@contextmanager
+def _full_precision() -> Iterator[None]:
+    """From torch 2.9 each back end has a setting too, and once one is used the getter raises."""
+    backends: Any = torch.backends
+    overall, each = "highest", []
+    with suppress(RuntimeError):
+        overall = torch.get_float32_matmul_precision()
+    if hasattr(backends, "fp32_precision"):
+        each = [(one, one.fp32_precision) for one in (backends.cuda.matmul, backends.mkldnn.matmul)]
     torch.set_float32_matmul_precision("highest")
     try:
-        full_width = torch.autocast(torch.device(device).type, enabled=False)
-        with torch.inference_mode(False), torch.no_grad(), full_width:
-            yield
+        yield
     finally:
-        torch.set_float32_matmul_precision(precision)
+        torch.set_float32_matmul_precision(overall)
+        for backend, precision in each:
+            backend.fp32_precision = precision
+
+
+@cache
+def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Kept outside the episodes, so that they stay picklable."""
+    return torch.compile(function)
 
 
 class TorchEpisodes(Episodes):
@@ -91,6 +111,6 @@ class TorchEpisodes(Episodes):
         with own_modes(self._device):
             return self.core.deal_next(played, self._draws)
 
-    def _run(self, function: Any, *arguments: object) -> Any:
+    def _run(self, function: Callable[..., Any], *arguments: object) -> Any:
         with own_modes(self._device):
-            return (torch.compile(function) if self._compile else function)(self.core, *arguments)
+            return (_compiled(function) if self._compile else function)(self.core, *arguments)

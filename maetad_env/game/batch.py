@@ -41,9 +41,13 @@ class GameBatch(NamedTuple):
         """[B, M] bool: `overloaded`, in the order of the bank."""
         return in_each_game(self.overloaded, self.detector_at.argsort(-1))
 
+    def serving(self) -> Array:
+        """[B, N, M] bool: whether each aggregator serves each agent's problem."""
+        return self.problem_served[:, None] == self.problem[..., None]
+
     def truth(self) -> Array:
         """[B, N]: a problem's lines take its aggregators in turn, the overloaded ones last."""
-        serving = self.problem_served[:, None] == self.problem[..., None]
+        serving = self.serving()
         free = serving & ~self.overloaded[:, None]
         after_the_free = free.sum(-1)[..., None] + (serving & ~free).cumsum(-1)
         turn = namespace(free).where(free, free.cumsum(-1), after_the_free) - 1

@@ -10,7 +10,7 @@ import maetad_env
 from maetad_env import EnvSettings
 from maetad_env.draws import NumpyDraws
 from maetad_env.envs.core import Core
-from maetad_env.envs.torch_episodes import TorchDraws, TorchEpisodes
+from maetad_env.envs.torch_episodes import TorchDraws, TorchEpisodes, own_modes
 from maetad_env.game import GameBatch
 from maetad_env.scenarios import find_scenario
 from support import started
@@ -151,3 +151,12 @@ def test_the_callers_torch_modes_change_nothing(device, compile, monkeypatch):
         assert torch.get_float32_matmul_precision() == "medium"
     finally:
         torch.set_float32_matmul_precision("highest")
+
+
+@pytest.mark.skipif(not hasattr(torch.backends, "fp32_precision"), reason="an older torch")
+def test_a_back_ends_own_precision_is_set_aside_and_put_back(monkeypatch):
+    matmul = torch.backends.cuda.matmul
+    monkeypatch.setattr(matmul, "fp32_precision", "tf32")
+    with own_modes("cpu"):
+        assert matmul.fp32_precision == "ieee"
+    assert matmul.fp32_precision == "tf32"
