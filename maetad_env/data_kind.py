@@ -41,10 +41,16 @@ class DataKind:
     """What messages call the parts that are dealt."""
     scores_in_usual_errors: ClassVar[bool] = True
     """Whether `Scenario.detectors` divide each position's error by its usual one."""
+    in_time_order: ClassVar[bool] = False
+    """Whether a problem's samples follow each other in time, so that a stream plays them so."""
 
     def parts(self, n_positions: int) -> np.ndarray:
         """Return [L] part numbers from 0 up, equal for positions that are dealt together."""
         return np.arange(n_positions)
+
+    def defects(self) -> np.ndarray | None:
+        """Return [n, L] bool: the positions that are known to hold a real defect, if any are."""
+        return None
 
     def view(self, samples: np.ndarray) -> PieceView:
         """Return what agents observe of pieces of these [n, L, d] samples."""
@@ -71,6 +77,10 @@ class DataKind:
     def check_against(self, samples: np.ndarray, n_problems: int) -> None:
         """Raise ValueError if what this kind holds does not fit a scenario's samples."""
 
+    def rebuilt_samples(self) -> np.ndarray | None:
+        """Return the samples, if the kind can make them from less. Then they are not saved."""
+        return None
+
     def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """Return what the kind holds, as a description for JSON and named arrays."""
         return {}, {}
@@ -79,6 +89,11 @@ class DataKind:
     def from_saved(cls, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
         """The inverse of `to_saved`."""
         return cls()
+
+
+def with_prefix(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The saved arrays whose names start with `prefix`, named without it."""
+    return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
 
 
 def near_square(count: int) -> tuple[int, int]:

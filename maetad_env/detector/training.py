@@ -1,7 +1,7 @@
 """Training under Eq. (1) with random masks."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -11,7 +11,7 @@ from maetad_env.arrays import check_device
 from maetad_env.detector import network
 from maetad_env.detector.architecture import architecture_of
 from maetad_env.detector.bank import DetectorBank
-from maetad_env.detector.objective import Batch
+from maetad_env.detector.objective import Batch, Parameters
 from maetad_env.detector.settings import DetectorSettings
 from maetad_env.detector.training_set import TrainingSet
 
@@ -43,37 +43,29 @@ def train_detectors(
     units = np.stack(centres)[:, None], np.reshape(spreads, (-1, 1, 1, 1))
     initial = [architecture.initial_weights(n_positions, n_features, rng) for _ in sets]
 
-    with torch.inference_mode(False), torch.enable_grad():
+    with torch.inference_mode(False):
         objective = architecture.objective(sets, *units, device)
         samples = tensor(np.concatenate(standard))
         observed = tensor(np.concatenate([one.observed for one in sets])).float()
         labels = tensor(np.concatenate([one.labels for one in sets])).float()
         visible = tensor(architecture.visibility(n_positions))
-        weights = {
-            name: tensor(np.stack([one[name] for one in initial])).requires_grad_()
-            for name in initial[0]
-        }
-        optimiser = torch.optim.AdamW(
-            weights.values(), weight_decay=settings.weight_decay, fused=True
-        )
-        for step in range(settings.steps):
-            optimiser.param_groups[0]["lr"] = _learning_rate(settings, step)
-            rows = tensor(starts + rng.integers(sizes, size=(len(sets), settings.batch_size)))
-            target, known = samples[rows], observed[rows]
-            masked_share = rng.uniform(0, settings.max_masked, (*rows.shape, 1))
-            kept = rng.random(known.shape)[..., objective.masked_together] >= masked_share
-            shown = known * tensor(kept)
-            noisy = target
-            if settings.noise and not settings.can_copy:
-                noisy = target + tensor(_noise(settings, target.shape, rng))
-            batch = Batch(rows, noisy, shown, target, known, labels[rows])
-            loss = objective.loss(objective.tied(weights), visible, batch)
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
-            if on_step is not None:
-                on_step(loss.item() / len(sets))
 
+    def loss(weights: Parameters) -> torch.Tensor:
+        rows = tensor(starts + rng.integers(sizes, size=(len(sets), settings.batch_size)))
+        target, known = samples[rows], observed[rows]
+        masked_share = rng.uniform(0, settings.max_masked, (*rows.shape, 1))
+        kept = rng.random(known.shape)[..., objective.masked_together] >= masked_share
+        shown = known * tensor(kept)
+        noisy = target
+        if settings.noise and not settings.can_copy:
+            noisy = target + tensor(heavy_tailed_noise(settings, target.shape, rng))
+        batch = Batch(rows, noisy, shown, target, known, labels[rows])
+        total = objective.loss(objective.tied(weights), visible, batch)
+        if on_step is not None:
+            on_step(total.item() / len(sets))
+        return total
+
+    weights = minimise(loss, initial, settings, device)
     trained = {name: weight.numpy(force=True) for name, weight in objective.tied(weights).items()}
     folded = network.in_units(trained, *units)
     return objective.completed(
@@ -81,10 +73,31 @@ def train_detectors(
     )
 
 
-def _noise(
+def minimise(
+    loss: Callable[[Parameters], torch.Tensor],
+    initial: Sequence[Mapping[str, np.ndarray]],
+    settings: DetectorSettings,
+    device: str,
+) -> Parameters:
+    """Stack each detector's initial weights, and descend a loss that draws its own batches."""
+    with torch.inference_mode(False), torch.enable_grad():
+        stacked = {name: np.stack([one[name] for one in initial]) for name in initial[0]}
+        weights = {k: torch.tensor(w, device=device).requires_grad_() for k, w in stacked.items()}
+        optimiser = torch.optim.AdamW(
+            weights.values(), weight_decay=settings.weight_decay, fused=True
+        )
+        for step in range(settings.steps):
+            optimiser.param_groups[0]["lr"] = _learning_rate(settings, step)
+            optimiser.zero_grad()
+            loss(weights).backward()
+            optimiser.step()
+    return weights
+
+
+def heavy_tailed_noise(
     settings: DetectorSettings, shape: tuple[int, ...], rng: np.random.Generator
 ) -> np.ndarray:
-    """Heavy-tailed, so that the detector learns to discount readings that do not fit the rest."""
+    """For inputs, so that the detector learns to discount readings that do not fit the rest."""
     noise = settings.noise * rng.standard_normal(shape, np.float32)
     outlier_share = rng.uniform(0, settings.max_outliers, (*shape[:2], 1))
     noise[rng.random(shape[:3]) < outlier_share] *= _OUTLIER_GAIN

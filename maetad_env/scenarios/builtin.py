@@ -20,6 +20,7 @@ BUILT_IN = {
     "twins": ("digits", Rules(lines=("2",) * 3, aggregators=("2",) * 3)),
     "convention": ("digits", Rules(shuffle=True, utility="team")),
     "congested": ("digits", Rules(lines=("2",) * 2, aggregators=("2",) * 4, capacity=2)),
+    "servers": ("servers", Rules()),
 }
 """Each name's saved scenario, and the rules that it is played by."""
 

@@ -12,7 +12,7 @@ class Rules:
     shuffle: bool = False
     """Redraw the aggregators' order at each reset."""
     stream: bool = False
-    """Draw a new sample for each line at every step."""
+    """Give each line a new sample at every step: the next row, if the samples are a table's."""
     defect_rate: float = 0.0
     """The share of samples that carry a local defect."""
     dropout_rate: float = 0.0

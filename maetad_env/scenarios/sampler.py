@@ -22,6 +22,8 @@ class Assignment(NamedTuple):
     """[B, N, L] bool."""
     detector_at: Array
     """[B, M]."""
+    time: Array | None = None
+    """[B, 1]: how far into their split the lines are, where a stream plays samples in order."""
 
 
 class GameSampler:
@@ -50,12 +52,20 @@ class GameSampler:
             problem = scenario.problems[lines[counts[lines].argmin()]]
             raise ValueError(f"problem {problem!r} has no sample in the {split} split")
         self._samples = convert(scenario.samples)
+        observed, defects = scenario.observed, scenario.kind.defects()
+        self._observed = None if observed is None else convert(observed)
+        self._defects = None if defects is None else convert(defects)
+        self._in_order = rules.stream and scenario.kind.in_time_order
+        self._longest = int(counts[lines].max())
         self._rows = convert(rows[np.argsort(scenario.labels[rows], kind="stable")])
         self._first_row = convert((counts.cumsum() - counts)[lines])
         self._row_count = convert(counts[lines])
+        rank = np.array([sum(lines[:i] == p) for i, p in enumerate(lines)])
+        # In order, the lines of one problem play far apart, or they would hold the same sample.
+        self._head_start = convert(rank * counts[lines] // np.bincount(lines)[lines])
 
         self._problem_of_line = convert(lines)
-        self._rank_of_line = convert(np.array([sum(lines[:i] == p) for i, p in enumerate(lines)]))
+        self._rank_of_line = convert(rank)
         self._problem_of_detector = convert(self.served)
         self._detectors = convert(np.arange(len(self.served)))
         self._seats = convert(np.arange(self.n_agents))
@@ -70,12 +80,15 @@ class GameSampler:
         line = self._line_of_seat[seats]
         holders = draws.permutations(self._holders, games)[..., self._part_of_position]
         positions = in_each_game(holders, line) == self._place_of_seat[seats][..., None]
+        time = draws.integers(0, self._longest, (games, 1)) if self._in_order else None
         if self._rules.shuffle:
-            return Assignment(line, positions, draws.permutations(self._detectors, games))
-        return Assignment(line, positions, self._detectors + 0 * line[:, :1])
+            return Assignment(line, positions, draws.permutations(self._detectors, games), time)
+        return Assignment(line, positions, self._detectors + 0 * line[:, :1], time)
 
     def switch(self, draws: Draws, assignment: Assignment) -> Assignment:
-        """In a share of the games, swap the products of two lines."""
+        """Move a stream on by a step. In a share of the games, two lines swap products."""
+        if assignment.time is not None:
+            assignment = assignment._replace(time=assignment.time + 1)
         line, shape = assignment.line, (len(assignment.line), 1)
         switching = draws.uniform(shape) < self._rules.switch_rate
         if not self._rules.switch_rate:
@@ -87,16 +100,23 @@ class GameSampler:
 
     def deal(self, draws: Draws, assignment: Assignment) -> GameBatch:
         """Draw a sample for each line, and hand each agent its piece. Nothing is overloaded."""
-        line, positions, detector_at = assignment
-        offsets = cast(draws.uniform((len(line), self.n_lines)) * self._row_count, "int32")
+        line, positions, detector_at, time = assignment
+        if time is None:
+            offsets = cast(draws.uniform((len(line), self.n_lines)) * self._row_count, "int32")
+        else:
+            offsets = (time + self._head_start) % self._row_count
         sample_ids = self._rows[self._first_row + offsets]
         samples = self._samples[sample_ids]
+        if self._observed is not None:
+            positions = positions & in_each_game(self._observed[sample_ids], line)
         if self._rules.dropout_rate:
             positions = positions & (draws.uniform(positions.shape) >= self._rules.dropout_rate)
         defective = line < 0
+        if self._defects is not None:
+            defective = (in_each_game(self._defects[sample_ids], line) & positions).any(-1)
         if self._rules.defect_rate:
             samples, defects = add_defects(samples, self._rules.defect_rate, draws)
-            defective = (in_each_game(defects, line) & positions).any(-1)
+            defective = defective | (in_each_game(defects, line) & positions).any(-1)
         held = cast(positions, "float32")
         return GameBatch(
             data=in_each_game(samples, line) * held[..., None],

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from maetad_env import checks, storage
 from maetad_env.arrays import read_only
-from maetad_env.data_kind import DataKind
+from maetad_env.data_kind import DataKind, with_prefix
 from maetad_env.detector import MAETAD, DetectorBank
 from maetad_env.detector.architecture import detector_settings
 from maetad_env.detector.training_set import TrainingSet
@@ -21,18 +21,22 @@ from maetad_env.images.settings import DEFAULT_CACHE, Track, untracked
 from maetad_env.scenarios.from_arrays import SPLITS, fit_classes
 from maetad_env.scenarios.migrations import FORMAT_VERSION, migrate
 from maetad_env.scenarios.rules import Rules
+from maetad_env.tables.kind import SensorTables
+from maetad_env.tables.settings import Machines, TableSource
 from maetad_env.units import Units
 
 if TYPE_CHECKING:
     from maetad_env.images.inspection import Inspector
     from maetad_env.images.reading import ImageSource
+    from maetad_env.tables.scores import TableScores
 
-_KINDS = {kind.name: kind for kind in (DataKind, Photographs)}
+_KINDS = {kind.name: kind for kind in (DataKind, Photographs, SensorTables)}
+_SAMPLES_TOLD_APART = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scenario:
-    """The data that games are dealt from. Make one with `from_arrays`, `from_folder` or `load`."""
+    """The data that games are dealt from. Make one with a `from_` method, or with `load`."""
 
     name: str
     problems: tuple[str, ...]
@@ -51,7 +55,7 @@ class Scenario:
     origin: dict[str, Any] = field(default_factory=dict)
     """The seed and the versions that it was fitted with."""
     observed: np.ndarray | None = None
-    """[n, L] bool, or None if there are no gaps. In `samples`, the detectors have filled them."""
+    """[n, L] bool, or None if there are no gaps. No agent is dealt what `samples` has in a gap."""
 
     def __post_init__(self) -> None:
         checks.stored("samples", self.samples, "float32", "n", *self.bank.sample_shape)
@@ -127,6 +131,90 @@ class Scenario:
         name = Path(root).resolve().name if name is None else str(name)
         return cls(name, **fitted._asdict(), origin=origin_of(seed))
 
+    @classmethod
+    def from_tables(
+        cls,
+        source: Machines,
+        *,
+        name: str | None = None,
+        false_alarm_rate: float | None = None,
+        seed: int = 0,
+        device: str = "cpu",
+        track: Track = untracked,
+        **settings: Any,
+    ) -> "Scenario":
+        """Fit a detector and a threshold to each machine's table of normal operation.
+
+        `source` is a CSV or Parquet file, a DataFrame, a folder with a file per machine, or a dict
+        of files or DataFrames by machine. NaN is a gap. `false_alarm_rate` defaults to 1% of rows,
+        or the least that the rows support. Further keywords are the fields of `TableSettings` and
+        `DetectorSettings`.
+        """
+        from maetad_env.tables.fitting import fit_tables
+
+        machines, kind = fit_tables(source, settings, false_alarm_rate, seed, device, track)
+        samples, labels, splits, observed, _ = kind.dealt
+        if name is None:
+            name = Path(source).resolve().stem if isinstance(source, str | Path) else "custom"
+        # Each machine has its own units, which the kind keeps.
+        units = Units(np.zeros(samples.shape[2]), np.ones(samples.shape[2]))
+        return cls(
+            str(name),
+            machines,
+            samples,
+            labels,
+            splits,
+            units,
+            kind.game_bank(),
+            kind=kind,
+            origin=origin_of(seed),
+            observed=None if observed.all() else observed,
+        )
+
+    def score_table(
+        self, name: str | None, table: TableSource, false_alarm_rate: float | None = None
+    ) -> "TableScores":
+        """Score each row of a file or DataFrame of the machine `name`, from it and earlier rows.
+
+        `name` may be None if there is one machine. `false_alarm_rate` sets another threshold than
+        the fit's, from the same held-out rows.
+        """
+        from maetad_env.tables.scores import score_machines
+
+        found = list(score_machines(self.kind, self.problems, name, table, false_alarm_rate))
+        if len(found) != 1:
+            raise ValueError(
+                f"the table has no rows of the machine {name!r}"
+                if name is not None
+                else f"the table holds {len(found)} machines: say which to score"
+            )
+        return found[0]
+
+    def separation(self) -> np.ndarray:
+        """[M, M]: the share of each problem's `val` samples that each detector reconstructs best.
+
+        The identity matrix means that the detectors tell the problems apart. Where they do not,
+        agents gain more from their teammates than from their own problem's detector.
+        """
+        shares = np.zeros((len(self.problems),) * 2)
+        bank, val = self.bank.folded(), self.rows("val")
+        for problem, share in enumerate(shares):
+            rows = val[self.labels[val] == problem]
+            rows = rows[:: 1 + len(rows) // _SAMPLES_TOLD_APART]
+            if len(rows):
+                x = self.samples[rows][None]
+                seen = np.ones_like(x[..., :1])
+                if self.observed is not None:
+                    seen *= self.observed[rows, :, None]
+                errors = [
+                    np.square((bank.take(slice(k, k + 1))(x * seen, seen) - x) * seen).sum(
+                        (0, 2, 3)
+                    )
+                    for k in range(len(bank))
+                ]
+                share += np.bincount(np.argmin(errors, 0), minlength=len(bank)) / len(rows)
+        return shares
+
     def inspector(
         self,
         device: str = "cpu",
@@ -199,7 +287,6 @@ class Scenario:
             "origin": self.origin,
         }
         arrays = {
-            "samples": self.samples,
             "labels": self.labels,
             "splits": self.splits,
             "offset": self.units.offset,
@@ -207,6 +294,8 @@ class Scenario:
             **{f"detector.{name}": weight for name, weight in self.bank.weights.items()},
             **{f"kind.{name}": array for name, array in kind_arrays.items()},
         }
+        if self.kind.rebuilt_samples() is None:
+            arrays["samples"] = self.samples
         if self.observed is not None:
             arrays["observed"] = self.observed
         storage.save_folder(path, "scenario", FORMAT_VERSION, description, arrays)
@@ -218,24 +307,21 @@ class Scenario:
         with storage.reading(path):
             migrate(description, arrays)
             settings = detector_settings(description["detector"])
-            kind = _KINDS[description["kind"]["name"]]
+            saved_kind = description["kind"]
+            kind = _KINDS[saved_kind["name"]].from_saved(saved_kind, with_prefix("kind.", arrays))
             return cls(
                 description["name"],
                 tuple(description["problems"]),
-                arrays["samples"],
+                arrays.get("samples", kind.rebuilt_samples()),
                 arrays["labels"],
                 arrays["splits"],
                 Units(arrays["offset"], arrays["scale"]),
-                DetectorBank.from_weights(settings, _named("detector.", arrays)),
+                DetectorBank.from_weights(settings, with_prefix("detector.", arrays)),
                 Rules(**description["rules"]),
-                kind.from_saved(description["kind"], _named("kind.", arrays)),
+                kind,
                 description["origin"],
                 arrays.get("observed"),
             )
-
-
-def _named(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
 
 
 def origin_of(seed: int) -> dict[str, Any]:

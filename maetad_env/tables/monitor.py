@@ -1,0 +1,182 @@
+"""What is learned of one machine, and how its rows are scored.
+
+Each sensor's reading goes through three checks, each of which is about 1 on normal rows:
+
+- `transformer`: MAETAD's error in reconstructing it from the other sensors' readings;
+- `own past`: its Mahalanobis distance among the sensor's own readings;
+- `same row`: the error of the best linear guess at its newest value, from the rest of the row.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from maetad_env import checks
+from maetad_env.arrays import slices
+from maetad_env.detector import DetectorBank, DetectorSettings
+from maetad_env.tables import transformer
+from maetad_env.tables.gaussian import Gaussian
+from maetad_env.tables.series import Series, newest
+from maetad_env.units import Units, strays
+
+CHECKS = {"transformer": 0.4, "own past": 0.4, "same row": 0.2}
+"""Their shares of a sensor's score. The last rests on one value, so it is the noisiest."""
+
+# A constant that moves counts as this many standard deviations, and nothing as more than the other.
+_CONSTANT_MOVE, _FARTHEST = 10, 1e6
+# Past this, a check grows as the error and not as its square, so that no spike swamps a row.
+_ROBUST_FROM = 10
+_SWAMPED = 10
+_MOST_TRAINING_NUMBERS = 2**22
+_NUMBERS_AT_ONCE = 2**18
+
+
+def units_of(values: np.ndarray) -> Units:
+    """The mean and standard deviation of [T, L] values, as [L, 1]. Both are 0 with no values."""
+    present = np.ma.masked_invalid(values)
+    spread = present.max(0) > present.min(0)
+    mean, deviation = np.ma.where(spread, present.mean(0), present.max(0)), present.std(0) * spread
+    return Units(mean.filled(0)[:, None], deviation.filled(0)[:, None])
+
+
+def without_strays(values: np.ndarray) -> np.ndarray:
+    """Turn a sensor's strays into gaps if they would swamp its other values, as -9999 does.
+
+    Lesser spikes are part of what is normal, and so are the rare moves of a switch.
+    """
+    stray, present = strays(values), np.isfinite(values)
+    kept = values[present & ~stray]
+    swamped = stray.any() and np.ptp(kept) > 0 and values[present].std() > _SWAMPED * kept.std()
+    return np.where(stray, np.nan, values) if swamped else values
+
+
+def standardised(units: Units, columns: Iterable[np.ndarray], n_rows: int) -> np.ndarray:
+    """[T, L] float32, from each sensor's values in its own units."""
+    values = np.empty((n_rows, len(units.scale)), np.float32)
+    for sensor, column in enumerate(columns):
+        own = Units(units.offset[sensor], units.scale[sensor])
+        converted = own.to_game(column) * (1 if own.scale else _CONSTANT_MOVE)
+        values[:, sensor] = converted.clip(-_FARTHEST, _FARTHEST)
+    return values
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Monitor:
+    """It takes standardised values."""
+
+    detector: DetectorBank
+    """A bank of one, as `transformer` describes."""
+    cycle: int
+    known: np.ndarray
+    """[L] bool: the sensors that had a value in the training rows. The others are never scored."""
+    own_past: Gaussian
+    """[L, d] and [L, d, d]: one for each sensor."""
+    same_row: Gaussian
+    weights: np.ndarray
+    """One for each of `CHECKS`. A check that does worse on held-out rows counts for less."""
+
+    def __post_init__(self) -> None:
+        n_sensors, size = self.detector.sample_shape[0], self.window + 1
+        checks.whole_number("cycle", self.cycle, 0, 2**40)
+        checks.stored("known", self.known, "bool", n_sensors)
+        checks.stored("weights", self.weights, "float64", len(CHECKS))
+        for gaussian, shape in ((self.own_past, (n_sensors, size)), (self.same_row, (n_sensors,))):
+            checks.stored("a mean", gaussian.mean, "float64", *shape)
+            checks.stored("a covariance", gaussian.covariance, "float64", *shape, shape[-1])
+            np.linalg.cholesky(gaussian.covariance)
+
+    @property
+    def window(self) -> int:
+        return self.detector.sample_shape[1] - 2
+
+    @classmethod
+    def fit(
+        cls,
+        train: Series,
+        held_out: Series,
+        window: int,
+        cycle: int,
+        settings: DetectorSettings,
+        seed: int = 0,
+        device: str = "cpu",
+    ) -> "Monitor":
+        from maetad_env.tables.learning import train_transformer
+
+        def some_readings(series: Series) -> np.ndarray:
+            most = _MOST_TRAINING_NUMBERS // (series.values.shape[1] * (window + 1))
+            rows = np.random.default_rng(seed).permutation(len(series.ticks))[:most]
+            return series.readings(np.sort(rows), window, cycle)
+
+        readings = some_readings(train)
+        each = [Gaussian.fit(own) for own in readings.swapaxes(0, 1)]
+        monitor = cls(
+            train_transformer(readings, settings, seed, device),
+            cycle,
+            np.isfinite(newest(readings)).any(0),
+            Gaussian(*map(np.stack, zip(*each, strict=True))),
+            Gaussian.fit(newest(readings)),
+            np.ones(len(CHECKS)),
+        )
+        errors = np.ma.masked_invalid(monitor.errors(some_readings(held_out)))
+        typical = np.ma.median(errors.mean(-1), axis=1).filled(1)
+        return replace(monitor, weights=[*CHECKS.values()] / np.maximum(typical, 1))
+
+    def of_sensors(self, order: np.ndarray) -> "Monitor":
+        """The same monitor, for a table whose column i is this one's column `order[i]`."""
+        weights = {
+            name: weight[:, :, order] if weight.ndim == 4 else weight
+            for name, weight in self.detector.weights.items()
+        }
+        mean, covariance = self.same_row
+        return replace(
+            self,
+            detector=DetectorBank.from_weights(self.detector.settings, weights),
+            known=self.known[order],
+            own_past=Gaussian(*(part[order] for part in self.own_past)),
+            same_row=Gaussian(mean[order], covariance[np.ix_(order, order)]),
+        )
+
+    def errors(self, readings: np.ndarray) -> np.ndarray:
+        """[3, n, L]: each of `CHECKS` on [n, L, d] readings; NaN at gaps."""
+        readings = np.where(self.known[:, None], readings, np.nan)
+        own_past = [
+            Gaussian(*own).distances(readings[:, sensor])
+            for sensor, own in enumerate(zip(*self.own_past, strict=True))
+        ]
+        squares = [
+            transformer.scaled_errors(self._folded, readings),
+            np.stack(own_past, 1),
+            self.same_row.conditional_errors(newest(readings)),
+        ]
+        return robust(np.stack(squares))
+
+    def score(self, series: Series) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows' scores [T] and the sensors' [T, L]."""
+        rows, sensors = np.empty(len(series.ticks)), np.empty_like(series.values)
+        for part in slices(len(rows), _NUMBERS_AT_ONCE // (len(self.known) * self.window)):
+            errors = self.errors(series.readings(part, self.window, self.cycle))
+            sensors[part] = (errors * self.weights[:, None, None]).sum(0)
+            rows[part] = row_scores(sensors[part], int(self.known.sum()))
+        return rows, sensors
+
+    @cached_property
+    def _folded(self) -> DetectorBank:
+        return self.detector.folded()
+
+
+def robust(squares: np.ndarray) -> np.ndarray:
+    """The pseudo-Huber form of squared errors."""
+    return 2 * _ROBUST_FROM * (np.sqrt(1 + squares / _ROBUST_FROM) - 1)
+
+
+def row_scores(sensors: np.ndarray, n_sensors: int) -> np.ndarray:
+    """[T]: the mean of [T, L] scores, or NaN if there are none.
+
+    The mean of fewer sensors varies more. Its distance from 1 is scaled back to what all
+    `n_sensors` would give, so that gaps raise no alarms.
+    """
+    count = np.isfinite(sensors).sum(1)
+    excess = np.nansum(sensors - 1, 1, np.float64)
+    return 1 + excess / np.sqrt(np.where(count > 0, count, np.nan) * n_sensors)

@@ -1,0 +1,42 @@
+"""How tables are read and learned. Importing this loads neither pandas nor torch."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias, Union
+
+from maetad_env import checks
+from maetad_env.storage import PathLike
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+TableSource: TypeAlias = Union[PathLike, "pd.DataFrame"]
+Machines: TypeAlias = TableSource | Mapping[str, TableSource]
+
+SUFFIXES = (".csv", ".tsv", ".parquet", ".pq")
+MAX_SENSORS = 256
+MAX_WINDOW = 64
+TRAINING_STEPS = 1500
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableSettings:
+    by: str | None = None
+    """The column that names each row's machine, where one table holds several."""
+    time: str | None = None
+    """The column that holds each row's time, if it is not recognised."""
+    sensors: Sequence[str] | None = None
+    """The columns to learn. By default all that hold numbers, but for times, counts and labels."""
+    window: int = 6
+    """How many of a sensor's latest values make one reading."""
+    cycle: int | None = None
+    """How many rows the machines take to repeat themselves, such as a day's; 0 if they do not.
+    By default it is found in the training rows."""
+
+    def __post_init__(self) -> None:
+        window = checks.whole_number("window", self.window, 1, MAX_WINDOW)
+        object.__setattr__(self, "window", window)
+        if self.cycle is not None:
+            object.__setattr__(self, "cycle", checks.whole_number("cycle", self.cycle, 0))
+        if isinstance(self.sensors, str):
+            raise ValueError(f"sensors must be a list of columns, not {self.sensors!r}")
