@@ -12,6 +12,7 @@ LAYERS = [
     " maetad_env.data_kind maetad_env.draws",
     "maetad_env.detector",
     "maetad_env.game maetad_env.images",
+    "maetad_env.tables",
     "maetad_env.scenarios",
     "maetad_env.envs maetad_env.analysis maetad_env.grouping",
     "maetad_env",

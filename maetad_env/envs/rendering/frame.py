@@ -83,6 +83,7 @@ class Frame:
     def _spread(self, values: np.ndarray, side: int) -> np.ndarray:
         """[n, L] to [n, side, side, 1]: each position's value, over the pixels of its cell."""
         rows, columns = near_square(values.shape[1])
+        values = np.pad(values, ((0, 0), (0, rows * columns - values.shape[1])))
         centres = (np.arange(side) + 0.5) / side
         cell = (centres * rows).astype(int)[:, None] * columns + (centres * columns).astype(int)
         return values[:, cell, None]
