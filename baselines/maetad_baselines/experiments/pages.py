@@ -39,7 +39,7 @@ def section(
         for one in origins
     ]
     seconds = sum(one.get("cpu_seconds", 0) for one in origins)
-    cost = f" in {seconds / 60:.1f} CPU minutes" if seconds else ""
+    cost = f" in {seconds:,.0f} CPU seconds" if seconds else ""
     made = f"Measured{cost} with {'; and with '.join(dict.fromkeys(setups))}."
     return "\n\n".join([*blocks, f"{made}\nTo rebuild it: `{command}`"])
 

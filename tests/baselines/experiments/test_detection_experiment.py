@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from image_support import TINY_OPTIONS, write_mvtec
+from image_support import TINY_OPTIONS, quick_fit, write_mvtec
 from maetad_baselines.cli import main
-from maetad_baselines.experiments.detection import _methods, comparison
+from maetad_baselines.experiments.detection import METHODS, _methods, comparison, speed
 from maetad_baselines.experiments.detection._search import NearestNeighbours
 from maetad_baselines.experiments.detection._trial import (
     Prediction,
@@ -24,6 +24,7 @@ from maetad_baselines.experiments.detection._trial import (
 )
 from maetad_env.images.folders import find_products
 from maetad_env.images.memory import farthest_points
+from support import run_json
 
 
 @pytest.fixture(scope="module")
@@ -138,10 +139,24 @@ def test_a_sped_up_peer_equals_anomalibs_own_model(peers, trial, name, missing):
     peer.fit(trial.good[:2])
     images, tiles = trial.test[-2:], trial.observed_tiles(missing, 0)[-2:]
     ours, observed = peer.predict(images, tiles, np.zeros(3, np.uint8)), observed_pixels(tiles)
-    generator = peer.model.anomaly_map_generator
-    generator.blur = type(generator)().blur
     with torch.no_grad():
         theirs = peer.model(peers.normalised(images * observed[..., None]))
     np.testing.assert_allclose(ours.maps[observed], theirs.anomaly_map[:, 0][observed], rtol=1e-3)
     if not missing:
         np.testing.assert_allclose(ours.scores, theirs.pred_score.flatten(), rtol=1e-3)
+
+
+def test_the_command_runs_every_peer_and_times_them(peers, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(_methods, "IMAGE_DETECTOR", replace(_methods.IMAGE_DETECTOR, steps=2))
+    monkeypatch.setattr(_methods, "MISSING", (0.0, 0.5))
+    monkeypatch.setattr(speed, "rates", lambda jobs, *_: [job() for job in jobs])
+    root = write_mvtec(tmp_path / "red", good=10)
+    options = ["experiment", "detection", root, *TINY_OPTIONS, "--out", tmp_path / "runs"]
+    options += ["--resolution", 56, "--synthetic-images", 4, "--cache", tmp_path / "cache"]
+    cells = run_json(capsys, *options, "--fastflow-steps", 1)["comparison"]["cells"]
+    assert {cell["method"] for cell in cells} == {*METHODS}
+    found = partial(comparison.mean, cells, ["red"], missing=0.5, metric="pixel_auroc")
+    assert min(found("padim"), found("patchcore")) > 80
+    quick_fit(root).save(tmp_path / "fitted")
+    timed = run_json(capsys, *options, "--speed", tmp_path / "fitted")["speed"]
+    assert timed == dict.fromkeys(["maetad", "padim", "patchcore"], 8)

@@ -59,24 +59,9 @@ class Peer(ABC):
         return maps, maps.masked_fill(~observed, -torch.inf).amax(dim=(1, 2))
 
 
-class SeparableBlur(torch.nn.Module):
-    """anomalib's Gaussian blur as a pass along the rows and one along the columns."""
-
-    def __init__(self, blur: Any) -> None:
-        super().__init__()
-        weights = blur.kernel.sum(dim=-1).reshape(1, 1, -1)
-        lines = functional.pad(torch.eye(SIDE)[:, None], [weights.numel() // 2] * 2, mode="reflect")
-        self.matrix = functional.conv1d(lines, weights)[:, 0]
-
-    def forward(self, maps: Tensor) -> Tensor:
-        return self.matrix.T @ maps @ self.matrix
-
-
 class Padim(Peer):
     def __init__(self) -> None:
         self.model = PadimModel(backbone="resnet18")
-        generator = self.model.anomaly_map_generator
-        generator.blur = SeparableBlur(generator.blur)
 
     def fit(self, good: NDArray[np.uint8]) -> None:
         self.model.train()
@@ -89,8 +74,6 @@ class Patchcore(Peer):
     def __init__(self) -> None:
         self.model = PatchcoreModel(layers=("layer2", "layer3"), backbone="wide_resnet50_2")
         self.model.feature_extractor.to(memory_format=torch.channels_last)
-        generator = self.model.anomaly_map_generator
-        generator.blur = SeparableBlur(generator.blur)
 
     def fit(self, good: NDArray[np.uint8]) -> None:
         patches = torch.cat([self._embed(batch) for batch in batches(good)])

@@ -10,7 +10,7 @@ undefined, for want of good images, defects or masks, and means leave it out.
   MAETAD's features and interpolation.
 - The peers are anomalib's models at its defaults and 256 pixels: PaDiM and FastFlow with ResNet-18,
   and PatchCore with WideResNet-50 and a 10% coreset. They keep their own blurred maps. Each figure
-  is the better of two treatments of the gaps: blank, or the mean training image. Our faster blur
+  is the better of two treatments of the gaps: blank, or the mean training image. Our faster coreset
   and search are tested to give anomalib's results, by `.ci/peers`.
 - FastFlow trains for 500 steps of 4 images, about four times as long as MAETAD's fit. It may gain
   from more; `--fastflow-steps` raises it.
