@@ -95,6 +95,12 @@ def write_json(path: PathLike, content: object, indent: int | None = 1) -> None:
     write_bytes(path, (json.dumps(content, indent=indent, allow_nan=False) + "\n").encode())
 
 
+def as_text(value: object) -> object:
+    """A CSV cell that a spreadsheet will not run as a formula."""
+    formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if formula else value
+
+
 def read_json(path: PathLike) -> Any:
     try:
         return json.loads(Path(path).read_bytes())

@@ -52,7 +52,7 @@ def write_findings(findings: Iterable[tuple[Path, Finding]], out: Path) -> list[
     finally:
         shutil.rmtree(draft)
     text = io.StringIO()
-    csv.writer(text).writerows([_COLUMNS, *(map(_as_text, row.values()) for row in rows)])
+    csv.writer(text).writerows([_COLUMNS, *(map(storage.as_text, row.values()) for row in rows)])
     for folder in (maps, out):
         # Without the byte-order mark, Excel garbles accents.
         storage.write_bytes(
@@ -76,9 +76,3 @@ def heat_map(finding: Finding) -> Image.Image:
     if finding.observed is not None:
         pixels[~finding.observed] = _UNOBSERVED_GREY
     return Image.fromarray(pixels)
-
-
-def _as_text(value: object) -> object:
-    """Stop a spreadsheet from running a name as a formula."""
-    formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if formula else value

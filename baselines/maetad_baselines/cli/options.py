@@ -11,6 +11,8 @@ from maetad_env import EnvSettings, storage
 from maetad_env.plotting import check_plot_path
 from maetad_env.scenarios import BUILT_IN, find_scenario
 
+_RULES = ("lines", "aggregators", "capacity", "stream")
+
 Hidden = Annotated[Any, Parameter(parse=False)]
 """A setting that is no option."""
 
@@ -58,19 +60,25 @@ class EnvOptions(Given, EnvSettings):
     agents_per_problem: Annotated[Any, Parameter(converter=_counts, metavar="N[,N...]")] = 4
     utility: float | str | None = None
     split: str = "test"
-    render_mode: Hidden = None
-    device: Hidden = "cpu"
+    render_mode: _RULES = ("lines", "aggregators", "capacity", "stream")
+
+Hidden = None
+    device: _RULES = ("lines", "aggregators", "capacity", "stream")
+
+Hidden = "cpu"
     lines: _Names = None
     """The problem that each line makes, in place of the scenario's own rule."""
     aggregators: _Names = None
     """The problem whose detector each aggregator runs."""
     capacity: int | None = None
     """An aggregator that serves more agents than this is overloaded for the next step."""
+    stream: bool = False
+    """Give each line a new sample at every step. On `servers`, that plays the rows in order."""
 
     def keywords(self) -> dict[str, Any]:
         """For `parallel_env`."""
         settings = {"scenario": self.scenario, "split": self.split, **self.given}
-        rules = {k: settings.pop(k) for k in ("lines", "aggregators", "capacity") if k in settings}
+        rules = {k: settings.pop(k) for k in _RULES if k in settings}
         if rules:
             settings["scenario"] = find_scenario(self.scenario).with_rules(**rules)
         return settings
