@@ -60,12 +60,8 @@ class EnvOptions(Given, EnvSettings):
     agents_per_problem: Annotated[Any, Parameter(converter=_counts, metavar="N[,N...]")] = 4
     utility: float | str | None = None
     split: str = "test"
-    render_mode: _RULES = ("lines", "aggregators", "capacity", "stream")
-
-Hidden = None
-    device: _RULES = ("lines", "aggregators", "capacity", "stream")
-
-Hidden = "cpu"
+    render_mode: Hidden = None
+    device: Hidden = "cpu"
     lines: _Names = None
     """The problem that each line makes, in place of the scenario's own rule."""
     aggregators: _Names = None

@@ -28,8 +28,8 @@ from maetad_env import checks
 class Settings(Study):
     """Ablations of training without labels."""
 
-    scenarios: tuple[str, ...] = ("digits", "lookalike")
-    """For digits: the scenarios whose samples make the rounds."""
+    scenarios: tuple[str, ...] = ("digits",)
+    """For digits: the scenarios whose samples make the rounds, such as lookalike."""
     products: Path | None = None
     """For photographs, which runs only with this: a folder of products."""
     seeds: int = 5
