@@ -41,11 +41,14 @@ class Gaussian(NamedTuple):
             fitted = cls(mean + shift, (scatter + scatter.T) / 2 + _RIDGE * np.eye(size))
         return fitted
 
+    def pulls(self, vectors: np.ndarray) -> np.ndarray:
+        """[n, d]: precision times residual. Times the covariance, they predict the gaps."""
+        return np.concatenate([pull for _, pull, _ in self._solved(vectors)])
+
     def distances(self, vectors: np.ndarray) -> np.ndarray:
         """[n]: the squared Mahalanobis distance for each value seen. It is NaN if none is."""
         counts = np.isfinite(vectors).sum(1)
-        pulls = np.concatenate([pull for _, pull, _ in self._solved(vectors)])
-        squares = np.vecdot(pulls, np.nan_to_num(vectors - self.mean))
+        squares = np.vecdot(self.pulls(vectors), np.nan_to_num(vectors - self.mean))
         return squares / np.where(counts > 0, counts, np.nan)
 
     def conditional_errors(self, vectors: np.ndarray) -> np.ndarray:

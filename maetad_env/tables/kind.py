@@ -176,5 +176,11 @@ class SensorTables(DataKind):
         return cls(sensors, tuple(machines), description["by"], description["time"])
 
 
+def sensor_tables(kind: DataKind) -> SensorTables:
+    if not isinstance(kind, SensorTables):
+        raise ValueError(f"this scenario was fitted to {kind.name}, and not to tables")
+    return kind
+
+
 _DESCRIBED = ("measured_rate", "step", "left_out")
 _PAIRS = ("own_past", "same_row", "train", "val", "test")

@@ -12,7 +12,7 @@ import pandas as pd
 
 from maetad_env.tables import times
 from maetad_env.tables.files import key_of, read_file
-from maetad_env.tables.settings import SUFFIXES, Machines, TableSource
+from maetad_env.tables.settings import Machines, TableSource, table_files
 
 _TIME = re.compile(
     r"(t|ts|time|date|date.?time|(unix|epoch|utc)?.?time.?stamp|(unix|epoch)(.?time)?|elapsed.*)"
@@ -54,12 +54,6 @@ def naming(source: object) -> Iterator[None]:
     except ValueError as error:
         about = source if isinstance(source, str | PathLike) else "the table"
         raise ValueError(f"{about}: {error}") from error
-
-
-def table_files(folder: Path) -> list[Path]:
-    """Without hidden files, and the locks that Office leaves."""
-    files = (path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
-    return sorted(path for path in files if path.suffix.lower() in SUFFIXES and path.is_file())
 
 
 def named_sources(source: Machines) -> dict[str, TableSource]:

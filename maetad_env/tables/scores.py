@@ -12,7 +12,7 @@ from maetad_env import checks, storage
 from maetad_env.data_kind import DataKind
 from maetad_env.tables import outputs
 from maetad_env.tables.fitting import series_of, threshold_at
-from maetad_env.tables.kind import SensorTables
+from maetad_env.tables.kind import SensorTables, sensor_tables
 from maetad_env.tables.reading import naming, read_frames, read_table
 from maetad_env.tables.settings import TableSource
 
@@ -104,8 +104,7 @@ def score_machines(
 
     With both, only that machine's rows are scored.
     """
-    if not isinstance(kind, SensorTables):
-        raise ValueError(f"this scenario was fitted to {kind.name}, and not to tables")
+    kind = sensor_tables(kind)
     if name is not None:
         name = checks.choice("machine", str(name), problems)
     with naming(source):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, Union
 
 from maetad_env import checks
@@ -40,3 +41,9 @@ class TableSettings:
             object.__setattr__(self, "cycle", checks.whole_number("cycle", self.cycle, 0))
         if isinstance(self.sensors, str):
             raise ValueError(f"sensors must be a list of columns, not {self.sensors!r}")
+
+
+def table_files(folder: Path) -> list[Path]:
+    """Without hidden files, and the locks that Office leaves."""
+    files = (path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
+    return sorted(path for path in files if path.suffix.lower() in SUFFIXES and path.is_file())

@@ -1,0 +1,152 @@
+"""The jobs that score one server, or one set of servers, with sensors missing."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import adjusted_rand_score, average_precision_score, roc_auc_score
+
+import maetad_env
+from maetad_baselines.experiments.sensors import _peers
+from maetad_env.tables.fitting import prepared, series_of
+from maetad_env.tables.kind import sensor_tables
+from maetad_env.tables.monitor import CHECKS, robust, row_scores
+from maetad_env.tables.reading import read_table
+from maetad_env.tables.settings import TableSettings
+from maetad_env.tables.transformer import Shown
+
+MISSING = (0.0, 0.25, 0.5, 0.75)
+AGENTS = 4
+_ROWS_AN_HOUR = 12
+_ROUNDS = 2000
+
+
+class Server:
+    def __init__(self, folder: Path, name: str, seed: int) -> None:
+        self.name, self._seed = name, [seed, *name.encode()]
+        self.train, self._test, labels = (
+            pd.read_csv(folder / part / f"{name}.csv") for part in ("train", "test", "labels")
+        )
+        self.sensors = list(self.train.columns)
+        self.anomalous, self.shown_by = labels.pop("anomaly").to_numpy(bool), labels.astype(bool)
+        holders = np.random.default_rng(self._seed).permutation(len(self.sensors)) % AGENTS
+        self.held = holders == np.arange(AGENTS)[:, None]
+        """[AGENTS, L] bool."""
+        table, self._settings = read_table(self.train.copy()), TableSettings()
+        self._units, self._cycle, (self._training, *_) = prepared(
+            table, self.sensors, self._settings
+        )
+
+    def test(self, missing: float) -> pd.DataFrame:
+        """Each sensor is missing for each hour with this chance."""
+        n_rows, n_sensors = self._test.shape
+        draws = np.random.default_rng(self._seed).random((n_rows // _ROWS_AN_HOUR + 1, n_sensors))
+        return self._test.mask(draws.repeat(_ROWS_AN_HOUR, 0)[:n_rows] < missing)
+
+    def readings(self, missing: float | None = None) -> np.ndarray:
+        """What MAETAD takes, of the test rows or else of the rows that it trains on."""
+        series = self._training
+        if missing is not None:
+            table = read_table(self.test(missing), self.sensors)
+            series = series_of(table, self.sensors, self._units, None)
+        return series.readings(slice(None), self._settings.window, self._cycle)
+
+    def cell(self, method: str, missing: float, *rows: np.ndarray, how: str = "") -> dict[str, Any]:
+        """With several lists of scores, the mean of their qualities. A blank row scores 0."""
+        metrics = {"ap": average_precision_score, "auroc": roc_auc_score}
+        found = {
+            name: 100 * float(np.mean([metric(self.anomalous, np.nan_to_num(s)) for s in rows]))
+            for name, metric in metrics.items()
+        }
+        return {"server": self.name, "method": method, "variant": how, "missing": missing, **found}
+
+    def incidents(self) -> Iterator[slice]:
+        edges = np.flatnonzero(np.diff(self.anomalous, prepend=False, append=False))
+        return map(slice, edges[::2], edges[1::2])
+
+
+def score_maetad(folder: Path, content: str, name: str, steps: int, seed: int) -> dict[str, Any]:
+    server, cells, alarms = Server(folder, name, seed), [], {}
+    scenario = maetad_env.Scenario.from_tables({name: server.train}, steps=steps, seed=seed)
+    monitor, count = sensor_tables(scenario.kind).machines[0].monitor, len(server.sensors)
+    for missing in MISSING:
+        scores, readings = (
+            scenario.score_table(name, server.test(missing)),
+            server.readings(missing),
+        )
+        alarms[f"{missing:.0%}"] = float(scores.anomalous[~server.anomalous].mean())
+        checks = dict(zip(CHECKS, monitor.errors(readings), strict=True))
+        pieces = (np.where(held[:, None], readings, np.nan) for held in server.held)
+        agents = [np.tensordot(monitor.weights, monitor.errors(piece), 1) for piece in pieces]
+        gaussians = np.tensordot(monitor.weights[1:], [*checks.values()][1:], 1)
+        ablations = {
+            "transformer": [checks["transformer"]],
+            "gaussians": [gaussians / monitor.weights[1:].sum()],
+            "sensor": [checks["own past"]],
+            "pooled": [np.fmax.reduce(agents)],
+            "agent": agents,
+        }
+        cells.append(server.cell("maetad", missing, scores.rows))
+        for method, each in ablations.items():
+            cells.append(server.cell(method, missing, *(row_scores(one, count) for one in each)))
+    plain = maetad_env.Scenario.from_tables({name: server.train}, steps=steps, seed=seed, cycle=0)
+    cells += [
+        server.cell("no cycle", missing, plain.score_table(name, server.test(missing)).rows)
+        for missing in MISSING
+    ]
+    scores = scenario.score_table(name, server.test(0))
+    labelled = [(rows, server.shown_by[rows].any()) for rows in server.incidents()]
+    incidents = [
+        {
+            "caught": bool(scores.anomalous[rows].any()),
+            "blamed": bool(shown[scores.blamed(rows)[0]]),
+            "chance": float(shown.mean()),
+        }
+        for rows, shown in labelled
+    ]
+    return {"cells": cells, "false_alarms": alarms, "incidents": incidents}
+
+
+def score_peers(
+    folder: Path, content: str, name: str, peers: Sequence[str], seed: int
+) -> dict[str, Any]:
+    server = Server(folder, name, seed)
+    train = _peers.Rows(server.readings())
+    scorers, cells = {peer: _peers.FITS[peer](train, seed) for peer in peers}, []
+    for missing in MISSING:
+        rows = _peers.Rows(server.readings(missing), train.gaussian)
+        for peer, score in scorers.items():
+            variants = _peers.with_smoothing(score(rows))
+            cells += [server.cell(peer, missing, one, how=how) for how, one in variants]
+    return {"cells": cells}
+
+
+def score_found_groups(
+    folder: Path, content: str, names: Sequence[str], steps: int, seed: int
+) -> dict[str, Any]:
+    """Sort the servers' agents with no labels, and score with the detectors that this trains."""
+    servers = [Server(folder, name, seed) for name in names]
+
+    def rounds(missing: float | None) -> tuple[np.ndarray, np.ndarray]:
+        data, positions = [], []
+        for server in servers:
+            readings = server.readings(missing)[-_ROUNDS if missing is None else 0 :]
+            inputs, observed = Shown.of(readings)
+            positions.append(server.held & (observed[:, None, :, 0] > 0))
+            data.append(inputs[:, None, :, :-1] * positions[-1][..., None])
+        return np.concatenate(data, 1), np.concatenate(positions, 1)
+
+    try:
+        fit = maetad_env.fit_by_game(*rounds(None), len(servers), seed=seed, steps=steps)
+    except maetad_env.NoSignalError as error:
+        return {"cells": [], "grouped": None, "refusal": str(error)}
+    cells = []
+    for missing in MISSING:
+        scores = np.split(fit.score(*rounds(missing)), len(servers), 1)
+        for server, own in zip(servers, scores, strict=True):
+            rows = row_scores(robust(np.fmax.reduce(own, 1)), len(server.sensors))
+            cells.append(server.cell("found", missing, rows))
+    truth = np.arange(len(servers)).repeat(AGENTS)
+    return {"cells": cells, "grouped": float(adjusted_rand_score(truth, fit.profile))}
