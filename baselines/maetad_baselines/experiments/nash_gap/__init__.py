@@ -1,0 +1,32 @@
+"""The Nash gap of independent learning.
+
+The *Nash gap* is the most that any agent can gain, from any state, by changing its policy alone.
+[markov.md](../markov.md) describes the tools and the update rules. `twins` is played once, and
+`congested` for ever, with a discount of 0.9. Games are from the test split, and each starts from
+its own random policy. The default step sizes were chosen on the validation split, under `team`. In
+the pictures, a line is the median over the games and its band holds the middle half. Gaps below
+1e-5 are drawn at 1e-5.
+"""
+
+from dataclasses import dataclass
+
+from maetad_baselines.experiments.study import Study
+from maetad_env import checks
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Study):
+    """Draw the exact Nash gap against iterations, on `twins` and `congested`."""
+
+    games: int | None = None
+    """Games for each curve. By default each part has its published number."""
+    iterations: int = 500
+    """Updates in each game."""
+    seed: int = 0
+    """The first game's seed."""
+
+    def __post_init__(self) -> None:
+        checks.whole_number("--seed", self.seed, 0)
+        checks.whole_number("--iterations", self.iterations)
+        if self.games is not None:
+            checks.whole_number("--games", self.games)
