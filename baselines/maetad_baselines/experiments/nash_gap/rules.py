@@ -1,6 +1,7 @@
 """By update rule.
 
-The four rules, with exact feedback and their default steps, in 20 games.
+The four rules, with exact feedback and their default steps, in 20 games. The straight lines of
+`q-learning` are its exploration dying away. Under `own` there is no potential, and play may cycle.
 """
 
 from maetad_baselines.experiments.nash_gap import Settings
