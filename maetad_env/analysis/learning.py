@@ -1,6 +1,7 @@
 """Run an update rule, and measure the exact Nash gap of every iterate."""
 
 import copy
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -76,7 +77,7 @@ def learn(
     iterations = checks.whole_number("iterations", iterations, 1, MAX_ITERATIONS)
     exploration = checks.number("exploration", exploration)
     if samples is not None:
-        per_sample = np.prod(model.policy_shape) + model.n_states**2
+        per_sample = math.prod(model.policy_shape) + model.n_states**2
         samples = checks.whole_number("samples", samples, 1, max(1, _MAX_DRAWS // per_sample))
     rng = np.random.default_rng(checks.whole_number("seed", seed, 0))
     if start is None:
@@ -107,7 +108,7 @@ def estimate_mdps(
     profiles = draw_profile(policy, rng.random((samples, *policy.shape[:2])))
     rewards, following = model.play(profiles, rng)
     tried = one_hot(profiles, model.n_actions)
-    seen = tried.any(0)
+    seen = tried.sum(0) > 0
     # An action that was not tried gets the average of all the samples.
     weights = np.where(seen, tried, 1)
     weights /= weights.sum(0)

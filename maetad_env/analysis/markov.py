@@ -147,7 +147,7 @@ class MarkovGame(MarkovModel):
     def play(self, profiles: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         states, actions = np.arange(self.n_states), np.moveaxis(profiles, -1, 0)
         following = draw_profile(self.transitions[states, *actions], rng.random(profiles.shape[:2]))
-        return self.rewards[states, :, *actions], following
+        return np.moveaxis(self.rewards, 1, -1)[states, *actions], following
 
     def planner(self) -> tuple[AgentMDPs, np.ndarray]:
         welfare = self._flat_rewards.sum(1, keepdims=True)

@@ -148,7 +148,7 @@ def markov_game(env: "ParallelEnv | AECEnv", gamma: float = 0.9) -> OverloadGame
     Bit k of a state says that aggregator k is overloaded, and each agent sees the state.
     """
     playing = getattr(env, "unwrapped", None)
-    if not hasattr(type(playing), "game"):
+    if playing is None or not hasattr(type(playing), "game"):
         raise TypeError(f"env must be a parallel_env or an env, not {type(env).__name__}")
     if playing.scenario.rules.stream:
         raise ValueError(

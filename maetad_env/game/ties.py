@@ -55,22 +55,20 @@ def precision(dtype: DTypeLike) -> float:
     return 2 * float(np.finfo(dtype).eps) if np.issubdtype(dtype, np.floating) else 0.0
 
 
-def reading_sizes(data: np.ndarray, line: np.ndarray | None = None) -> np.ndarray:
+def reading_sizes(data: np.ndarray, line: np.ndarray) -> np.ndarray:
     """Return [..., N]: the size of each agent's largest reading, from [..., N, L, d] data.
 
     A blank piece is still reconstructed from numbers as large as the rest of its sample. So a size
     is at least the median one on the agent's [..., N] `line`, which no stray reading can raise.
     """
     sizes = np.abs(data).max((-2, -1)).astype(np.float64)
-    if line is None:
-        return sizes
     counts = (line[..., None] == np.arange(line.max() + 1)).sum(-2)
     middles = np.take_along_axis(counts.cumsum(-1) - counts // 2 - 1, line, -1)
     in_order = np.take_along_axis(sizes, np.lexsort((sizes, line)), -1)
     return np.maximum(sizes, np.take_along_axis(in_order, middles, -1))
 
 
-def detector_error(utility: np.ndarray, size: ArrayLike) -> np.ndarray:
+def detector_error(utility: np.ndarray, size: np.ndarray) -> np.ndarray:
     """Return the error of Eq. (2), or of a group's sum of it, on readings of this size.
 
     A reconstruction is off by a share of the readings' size, and squaring the residual multiplies
