@@ -1,11 +1,11 @@
 """Random draws, from each back end's own generator."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import numpy as np
 
-from maetad_env.arrays import Array
+from maetad_env.arrays import Array, to_numpy
 
 Shape = tuple[int, ...]
 
@@ -42,19 +42,24 @@ class NumpyDraws:
 
 
 class DrawsPerGame:
-    """A generator for each game, so that a game does not depend on the others in its batch."""
+    """A generator for each game, so that a game does not depend on the others in its batch.
 
-    def __init__(self, seeds: Sequence[int]) -> None:
+    They draw on the host, and `convert` moves the results to the back end.
+    """
+
+    def __init__(self, seeds: Sequence[int], convert: Callable[[np.ndarray], Array]) -> None:
         self._each = [NumpyDraws(np.random.default_rng(seed)) for seed in seeds]
+        self._convert = convert
 
     def uniform(self, shape: Shape, dtype: str = "float64") -> Array:
-        return np.array([one.uniform(shape[1:], dtype) for one in self._each])
+        return self._convert(np.array([one.uniform(shape[1:], dtype) for one in self._each]))
 
     def integers(self, low: int, high: int, shape: Shape, needed: Array | None = None) -> Array:
         integers = np.full(shape, low)
-        for game in range(shape[0]) if needed is None else np.flatnonzero(needed):
+        for game in range(shape[0]) if needed is None else np.flatnonzero(to_numpy(needed)):
             integers[game] = self._each[game].integers(low, high, shape[1:])
-        return integers
+        return self._convert(integers)
 
     def permutations(self, values: Array, games: int) -> Array:
-        return np.array([one.rng.permuted(values, axis=-1) for one in self._each])
+        values = to_numpy(values)
+        return self._convert(np.array([one.rng.permuted(values, axis=-1) for one in self._each]))

@@ -44,6 +44,7 @@ class BaseEnv:
         self.render_mode = checks.choice("render_mode", settings.render_mode, (None, *RENDER_MODES))
         if self.render_mode == "human":
             checks.installed("pygame", "window")
+        self.metadata = dict(self.metadata)
         self.scenario = core.scenario
         self.possible_agents = [f"agent_{index}" for index in range(core.n_agents)]
         self.observation_layout = dict(core.observation_layout)
@@ -101,25 +102,13 @@ class BaseEnv:
             rendering.close_window()
 
 
-class StartInfo(dict[str, float]):
-    """The info of a start that follows an episode's end. It answers lookups, but lists no keys.
-
-    SuperSuit resets by itself, and lays the new infos over those of the step that ended.
-    """
-
-    def __init__(self, info: dict[str, float]) -> None:
-        self._info = info
-
-    def __missing__(self, key: str) -> float:
-        return self._info[key]
-
-
 class SingleGameEnv(BaseEnv):
     """An interface with one game, whose results are dicts by agent."""
 
     def __init__(self, settings: EnvSettings) -> None:
         super().__init__(make_episodes(settings, 1))
         self.agents: list[str] = []
+        self._told: dict[str, dict[str, float]] = {}
 
     @property
     def game(self) -> Game:
@@ -159,13 +148,14 @@ class SingleGameEnv(BaseEnv):
 
     def _begin(self, seed: int | None, options: Options) -> dict[str, dict[str, float]]:
         """Start an episode, and return its infos."""
-        continuing = self._episodes.ended and seed is None and options is None
+        # SuperSuit marks an episode's last infos, resets, and lays the new infos over them.
+        laid_over = seed is None and "terminal_observation" in self._told.get("agent_0", ())
         self._episodes.reset(seed, options)
         self.agents = self.possible_agents.copy()
         if self.render_mode == "human":
             self.render()
         infos = self._infos()
-        return {agent: StartInfo(info) for agent, info in infos.items()} if continuing else infos
+        return {agent: {} for agent in infos} if laid_over else infos
 
     def _advance(self, actions: list[int]) -> dict[str, float]:
         """Play checked actions, and return the rewards."""
@@ -178,7 +168,7 @@ class SingleGameEnv(BaseEnv):
 
     def _infos(self) -> dict[str, dict[str, float]]:
         outcome = self._episodes.state.outcome
-        return {
+        self._told = {
             agent: {
                 "matched": 1.0 if matched else 0.0,
                 "anomaly_score": -utility,
@@ -192,3 +182,4 @@ class SingleGameEnv(BaseEnv):
                 strict=True,
             )
         }
+        return self._told.copy()

@@ -98,7 +98,7 @@ class Core:
         """Play [B, N] numbers where no error can be raised. A game with a bad one pays NaN."""
         xp = namespace(actions)
         chosen = one_hot(actions, self.n_aggregators)
-        void = xp.where((chosen.sum(-1) > 0).all(-1), 0.0, xp.nan)[:, None]
+        void = cast(xp.where((chosen.sum(-1) > 0).all(-1), 0.0, xp.nan), "float32")[:, None]
         return self._play(state.games, state.stream, state.experience, chosen.argmax(-1), void)
 
     def deal_next(self, state: State, draws: Draws) -> State:

@@ -117,7 +117,7 @@ class Episodes:
 
     def _new_draws(self, seed: int | list[int] | None) -> Draws:
         self.rng = np.random.default_rng(seed)
-        return DrawsPerGame(seed) if isinstance(seed, list) else NumpyDraws(self.rng)
+        return DrawsPerGame(seed, self.convert) if isinstance(seed, list) else NumpyDraws(self.rng)
 
     def _reset(self, games: GameBatch | None, profile: Array | None) -> State:
         return self.core.reset(self._draws, self.copies, games, profile)
@@ -152,7 +152,7 @@ class Episodes:
     def _checked(self, seed: Seed) -> int | list[int] | None:
         if seed is None:
             return None
-        if np.ndim(seed) != 1:
+        if np.array(seed, dtype=object).ndim != 1:
             return checks.whole_number("seed", seed, 0)
         seeds = [checks.whole_number("seed", one, 0) for one in np.array(seed, dtype=object)]
         if len(seeds) != self.copies:
@@ -162,11 +162,12 @@ class Episodes:
     def _replayed(self, name: str, game: object) -> GameBatch:
         if not isinstance(game, Game):
             raise TypeError(f"{name} must be an env.game, not {type(game).__name__}")
+        copies = game.replay(self.core.host_reward.bank, self.copies)
         if game.n_agents != self.core.n_agents:
             raise ValueError(f"the game has {game.n_agents} agents, not {self.core.n_agents}")
         if (lines := game.line.max() + 1) != self.core.n_lines:
             raise ValueError(f"the game has {lines} lines, not {self.core.n_lines}")
-        return GameBatch(*map(self.convert, game.replay(self.core.host_reward.bank, self.copies)))
+        return GameBatch(*map(self.convert, copies))
 
     def _read_options(self, options: Mapping[str, object]) -> tuple[GameBatch | None, Array | None]:
         if not isinstance(options, Mapping):

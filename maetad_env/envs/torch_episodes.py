@@ -97,7 +97,7 @@ class TorchEpisodes(Episodes):
 
     def _new_draws(self, seed: int | list[int] | None) -> Draws:
         if isinstance(seed, list):
-            raise ValueError("a list of seeds needs device='cpu', without compile: give one seed")
+            return super()._new_draws(seed)
         self.rng = np.random.default_rng(seed)
         generator = torch.Generator(self._device).manual_seed(int(self.rng.integers(2**63)))
         return TorchDraws(self._device, generator)

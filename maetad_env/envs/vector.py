@@ -36,7 +36,7 @@ class VectorMatchingEnv(BaseEnv):
         self.single_observation_space = self.observation_space("agent_0")
         self.single_action_space = self.action_space("agent_0")
         mode = AutoresetMode.SAME_STEP if autoreset else AutoresetMode.DISABLED
-        self.metadata = {**self.metadata, "autoreset_mode": mode}
+        self.metadata["autoreset_mode"] = mode
         self._tensors, self._autoreset = tensors, autoreset
 
     @property

@@ -10,6 +10,7 @@ import maetad_env
 from maetad_env import EnvSettings
 from maetad_env.draws import NumpyDraws
 from maetad_env.envs.core import Core
+from maetad_env.envs.episodes import Episodes
 from maetad_env.envs.torch_episodes import TorchDraws, TorchEpisodes, own_modes
 from maetad_env.game import GameBatch
 from maetad_env.scenarios import find_scenario
@@ -83,7 +84,7 @@ def test_a_step_leaves_its_state_as_it_was():
     core, draws = Core(CASES[0]), NumpyDraws(np.random.default_rng(0))
     state = core.reset(draws, COPIES)
     for part in state:
-        for array in part:
+        for array in filter(lambda array: array is not None, part):
             array.flags.writeable = False
     before = core.observe(state)
     core.step(state, random_actions(core)[0], draws)
@@ -154,9 +155,19 @@ def test_the_callers_torch_modes_change_nothing(device, compile, monkeypatch):
 
 
 @pytest.mark.skipif(not hasattr(torch.backends, "fp32_precision"), reason="an older torch")
-def test_a_back_ends_own_precision_is_set_aside_and_put_back(monkeypatch):
+def test_a_back_ends_own_precision_is_set_aside_and_put_back():
     matmul = torch.backends.cuda.matmul
-    monkeypatch.setattr(matmul, "fp32_precision", "tf32")
+    before, matmul.fp32_precision = matmul.fp32_precision, "tf32"
     with own_modes("cpu"):
-        assert matmul.fp32_precision == "ieee"
-    assert matmul.fp32_precision == "tf32"
+        inside = matmul.fp32_precision
+    after, matmul.fp32_precision = matmul.fp32_precision, before
+    assert (inside, after) == ("ieee", "tf32")
+
+
+@pytest.mark.parametrize("settings", CASES)
+def test_a_list_of_seeds_deals_the_same_games_on_torch(settings):
+    both = Episodes(settings, 2), TorchEpisodes(settings, 2)
+    for episodes in both:
+        episodes.reset([3, 4])
+        episodes.step(episodes.checked_profile(episodes.batch().truth()))
+    np.testing.assert_allclose(both[1].observe(), both[0].observe(), atol=1e-4)

@@ -112,9 +112,11 @@ def test_the_agent_indicator_is_one():
     np.testing.assert_array_equal(rows(seen)[:, -12:], np.eye(12))
 
 
-def test_supersuits_own_reset_leaves_the_last_steps_infos():
-    env = maetad_env.parallel_env(max_cycles=2)
-    copies = supersuit.pettingzoo_env_to_vec_env_v1(supersuit.frame_stack_v1(env, 2))
+@pytest.mark.parametrize("name", ["frame_stack_v1", "agent_indicator_v0", "flatten_v0", "aec"])
+def test_supersuits_own_reset_leaves_the_last_steps_infos(name):
+    env = (maetad_env.env if name == "aec" else maetad_env.parallel_env)(max_cycles=2)
+    wrapper = conversions.aec_to_parallel if name == "aec" else getattr(supersuit, name)
+    copies = supersuit.pettingzoo_env_to_vec_env_v1(wrapper(env))
     copies.reset(seed=0)
     for _ in range(6):
         _, rewards, _, _, infos = copies.step(env.game.truth)
@@ -122,12 +124,12 @@ def test_supersuits_own_reset_leaves_the_last_steps_infos():
         np.testing.assert_allclose([info["anomaly_score"] for info in infos], -rewards)
 
 
-def test_the_infos_of_a_later_start_still_answer():
+def test_a_later_start_has_its_own_infos():
     env = maetad_env.parallel_env(max_cycles=1)
     env.reset(seed=0)
     env.step(actions_of(env, env.game.truth))
     infos = env.reset()[1]
-    assert [info["matched"] for info in infos.values()] == list(env.profile == env.game.truth)
+    assert [dict(info)["matched"] for info in infos.values()] == list(env.profile == env.game.truth)
 
 
 @pytest.mark.parametrize("make", [maetad_env.parallel_env, partial(maetad_env.vector_env, 2)])
