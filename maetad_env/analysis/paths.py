@@ -34,10 +34,10 @@ class SimultaneousPlay:
 
 
 def improvement_paths(form: NormalForm) -> ImprovementPaths:
-    from scipy.sparse import csgraph
+    from scipy.sparse import csgraph, csr_array
 
     graph = _improvement_graph(form)
-    equilibria = np.flatnonzero(np.diff(graph.indptr) == 0)
+    equilibria = np.flatnonzero(np.diff(graph.indptr) == 0).astype(np.int32)
     count, components = csgraph.connected_components(graph, connection="strong")
     if count == form.welfare.size:
         return ImprovementPaths(None, 1.0)
@@ -51,17 +51,22 @@ def improvement_paths(form: NormalForm) -> ImprovementPaths:
     cycle = profiles_at(_loop(towards_start, start), form.welfare.shape)
     if not len(equilibria):
         return ImprovementPaths(cycle, 0.0)
-    distances = csgraph.dijkstra(backwards, indices=equilibria, min_only=True)
-    return ImprovementPaths(cycle, float(np.isfinite(distances).mean()))
+    # With the first equilibrium linked to the others, one search finds all that lead to any.
+    first = np.full_like(equilibria, equilibria[0])
+    links = csr_array((np.ones(len(first)), (first, equilibria)), shape=graph.shape)
+    reaching = csgraph.breadth_first_order(backwards + links, first[0], return_predecessors=False)
+    return ImprovementPaths(cycle, len(reaching) / form.welfare.size)
 
 
 def simultaneous_play(form: NormalForm) -> SimultaneousPlay:
     shape = form.welfare.shape
     following: np.ndarray = np.zeros(shape, np.int64)
     for agent, (paid, errors) in enumerate(zip(form.payoffs, form.errors, strict=True)):
-        paid, errors = (np.moveaxis(table, agent, -1) for table in (paid, errors))
-        best = [ties.best_responses(paid, np.full(shape[1:], k), errors) for k in range(shape[0])]
-        following = following * shape[0] + np.stack(best, agent)
+        # Copied with the choices outermost, since NumPy is slow along a short inner axis.
+        paid, errors = (np.moveaxis(np.moveaxis(t, agent, 0).copy(), 0, -1) for t in (paid, errors))
+        choices = np.arange(shape[0]).reshape(-1, *[1] * (len(shape) - 1))
+        best = ties.best_responses(paid[None], choices, errors[None])
+        following = following * shape[0] + np.moveaxis(best, 0, agent)
     following = following.ravel()
     # Squaring the map doubles the steps, until they outnumber the profiles.
     ends = following
