@@ -1,7 +1,7 @@
 """Convergence and equilibria.
 
-How the learning dynamics of [analysis.md](../analysis.md) behave, and how often the conditions of
-[theory.md](../theory.md) hold. All games are from the test split.
+How the learning dynamics of [convergence.md](../convergence.md) behave, and how often the
+conditions of [theory.md](../theory.md) hold. All games are from the test split.
 """
 
 from dataclasses import dataclass

@@ -27,4 +27,5 @@ def run(study: Settings, runner: Runner) -> Report:
                 ]
                 panel.plot(BLENDS, line, style, label=policy, fillstyle="none")
             panel.set(title=scenario, xlabel="utility: 0 is own, 1 is marginal", ylabel=measure)
+        panels[0].sharey(panels[1])
     return Report({"rows": rows}, [picture])
