@@ -1,22 +1,24 @@
 """The convergence test: play a policy for a horizon of its own, and measure every step."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from maetad_baselines.convergence.payoff_env import PayoffEnv
 from maetad_baselines.convergence.plots import plot_curves
 from maetad_baselines.evaluation import metrics, origins
-from maetad_baselines.evaluation.rollout import Episodes, MakeEnv, environments, rollouts
+from maetad_baselines.evaluation.rollout import MakeEnv, Trajectories, environments, rollouts
 from maetad_baselines.policies import registry
 from maetad_baselines.policies.base import is_informed
-from maetad_baselines.policies.views import Env
 from maetad_env import Game, analysis, checks
 from maetad_env.analysis import limits
-from maetad_env.analysis.payoff_game import GameLike, PayoffGame
+from maetad_env.analysis.payoff_game import AnyGame, GameLike, PayoffGame
 from maetad_env.analysis.summary import Facts, describe
+from maetad_env.arrays import slices
+from maetad_env.envs import VectorMatchingEnv
 from maetad_env.storage import PathLike
 
 MAX_CHOICES_A_RUN, MAX_CHOICES = 2**21, 2**26
@@ -93,13 +95,15 @@ def check_convergence(
     runs: int = 50,
     game: GameLike | None = None,
     seed: int = 0,
+    strategies: bool = True,
     progress: bool = False,
     **settings: Any,
 ) -> Convergence:
     """Play `runs` seeded games, by default of the test split, or one `game` from as many starts.
 
     `policy` is whatever `maetad_baselines.policy` takes, and is reset before each run. `game` is an
-    `env.game` or a payoff array. Further keywords go to `vector_env`.
+    `env.game` or a payoff array. With `strategies=False`, NashConv is always that of the profiles,
+    which is faster. Further keywords go to `vector_env`.
     """
     horizon = checks.whole_number("horizon", horizon)
     runs = checks.whole_number("runs", runs)
@@ -120,15 +124,13 @@ def check_convergence(
     described = {"scenario": "a payoff array", "max_cycles": horizon}
     if not on_payoffs:
         name, described = origins.marked(name, [player], env), origins.describe(env)
-    batches = rollouts(
-        player,
-        make_env,
-        range(seed, seed + runs),
-        measured_from=0,
-        keep_strategies=on_payoffs or _has_exact_tables(env),
-        progress="runs" if progress else None,
-    )
-    found = [_measure(*batch) for batch in batches]
+    new_each_step = env.scenario.rules.stream and game is None
+    exact = strategies and (on_payoffs or (not new_each_step and _has_a_table(env)))
+    seeds, title = range(seed, seed + runs), "runs" if progress else None
+    found = [
+        _measure(played, copies.games[: None if game is None else 1] if exact else [])
+        for played, copies in rollouts(player, make_env, seeds, measured_from=0, progress=title)
+    ]
     arrays = {key: np.concatenate([batch[key] for batch in found]) for key in found[0]}
     measured = "strategies" if arrays.pop("mixed").any() else "profiles"
     matched = arrays.pop("matched")
@@ -145,40 +147,37 @@ def check_convergence(
 def _environments(game: GameLike | None, horizon: int, settings: dict[str, Any]) -> MakeEnv:
     if "max_cycles" in settings:
         raise TypeError("give the number of steps as horizon, not max_cycles")
-    defaults: dict[str, Any] = {"split": "test", "max_cycles": horizon}
-    if isinstance(game, Game):
-        defaults |= {"utility": game.utility, "merge": game.merge, "game": game}
-        sizes = np.bincount(game.line).tolist()
-        defaults["agents_per_problem"] = sizes if len(set(sizes)) > 1 else sizes[0]
-    elif game is not None:
-        if settings:
-            raise TypeError(f"a payoff array takes no settings, but got {', '.join(settings)}")
-        payoffs = game if isinstance(game, PayoffGame) else PayoffGame(game)
-        return partial(PayoffEnv, game=payoffs, max_cycles=horizon)
-    return environments(**defaults | settings)
+    if isinstance(game, Game | None):
+        return environments(**{"split": "test", **settings}, max_cycles=horizon, game=game)
+    if settings:
+        raise TypeError(f"a payoff array takes no settings, but got {', '.join(settings)}")
+    payoffs = game if isinstance(game, PayoffGame) else PayoffGame(game)
+    return cast(MakeEnv, partial(PayoffEnv, game=payoffs, max_cycles=horizon))
 
 
-def _has_exact_tables(env: Env) -> bool:
-    """Mixed strategies are measured on a game's whole table. A stream would need one a step."""
+def _has_a_table(env: VectorMatchingEnv) -> bool:
+    """Mixed strategies are measured on a game's whole table."""
     env.reset(seed=0)
     try:
         limits.check_table(env.games[0])
     except analysis.TooLargeError:
         return False
-    return not env.scenario.rules.stream
+    return True
 
 
-def _measure(played: Episodes, env: Env) -> dict[str, np.ndarray]:
-    nash_conv, mixed = played.nash_conv.copy(), ~np.isnan(played.strategies).all((2, 3))
-    for run in np.flatnonzero(mixed.any(1)):
-        for state in np.unique(played.overloaded[run], axis=0):
+def _measure(played: Trajectories, games: Sequence[AnyGame]) -> dict[str, np.ndarray]:
+    """Strategies are measured in `games`: one for each run, one for all runs, or none."""
+    nash_conv = played.nash_conv.copy()
+    mixed = ~np.isnan(played.strategies).all((2, 3)) & bool(games)
+    shared = len(mixed) if len(games) == 1 else 1
+    for game, runs in zip(games if mixed.any() else [], slices(len(mixed), shared), strict=False):
+        for state in np.unique(played.overloaded[runs][mixed[runs]], axis=0):
             # A game keeps its table while it lives, so each is measured in a copy that is dropped.
-            game = env.games[run]
-            game = game.with_overloaded(state) if isinstance(game, Game) else game
-            steps = mixed[run] & (played.overloaded[run] == state).all(1)
-            distinct, which = np.unique(played.strategies[run, steps], axis=0, return_inverse=True)
-            gaps = np.array([analysis.nash_conv(game, strategies) for strategies in distinct])
-            nash_conv[run, steps] = gaps[which.ravel()]
+            stage = game.with_overloaded(state) if isinstance(game, Game) else game
+            steps = mixed[runs] & (played.overloaded[runs] == state).all(-1)
+            distinct, which = np.unique(played.strategies[runs][steps], axis=0, return_inverse=True)
+            gaps = np.array([analysis.nash_conv(stage, strategies) for strategies in distinct])
+            nash_conv[runs][steps] = gaps[which.ravel()]
     return {
         "profiles": played.profiles,
         "nash_conv": nash_conv,

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
+from maetad_env import checks
 from maetad_env.analysis import PayoffGame
 from maetad_env.envs.observation import Experience, join, lay_out
 from maetad_env.scenarios import Rules
@@ -57,10 +58,12 @@ class PayoffEnv:
     def step(
         self, actions: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Infos]:
+        shape = self.num_envs, self.num_agents
+        actions = checks.aggregators("actions", actions, self._game.n_aggregators, *shape)
         paid = self._game.utilities(actions)
         self._profile, self._steps = actions, self._steps + 1
         self._seen = Experience.after(self._seen, self._one_hot[actions], paid.astype(np.float32))
-        ended = np.full(paid.shape, self._steps >= self.max_cycles)
+        ended = np.full(shape, self._steps >= self.max_cycles)
         never = np.zeros_like(ended)
         infos = {"matched": np.full_like(paid, np.nan), "anomaly_score": -paid, "defective": never}
         return join(self._seen), paid, never, ended, infos

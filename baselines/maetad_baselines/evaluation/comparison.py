@@ -16,8 +16,8 @@ from maetad_baselines.evaluation.runs import Run, evaluate
 from maetad_baselines.evaluation.statistics import Estimate
 from maetad_baselines.policies import registry
 from maetad_baselines.policies.shipped import LEARNED, ShippedPolicy, is_shipped
-from maetad_baselines.policies.views import Env
 from maetad_env import checks
+from maetad_env.envs import VectorMatchingEnv
 
 EPISODES = 200
 MAX_EPISODES = 1_000_000
@@ -43,9 +43,9 @@ class Comparison:
         name = self._name(policy)
         if checks.choice("metric", metric, METRICS) == "score":
             # The references are measured too: each episode counts by its effect on the ratio.
-            scores, spans = self._scores[name], self._scores["truth"] - self._scores["random"]
+            scores, truth = self._scores[name], self._scores["truth"]
             value = statistics.interquartile_mean(scores.mean(1))
-            return statistics.estimate(scores - value * spans + value)
+            return statistics.estimate(scores - value * truth / truth.mean() + value)
         results = self._results(name, metric)
         if metric == "return":
             return statistics.estimate(results)
@@ -125,6 +125,8 @@ def compare(
     env = make_env(1)
     described = describe_episodes(env, episodes, seed)
     seeds = checks.whole_number("seeds", seeds)
+    if published and settings.get("game") is not None:
+        raise ValueError("the published results are of many games, so they cannot join one `game`")
     ready = published_runs(described) if published else {}
     entrants, named = {}, {}
     for label, sources in _sources(_defaults(env) if policies is None else policies).items():
@@ -143,7 +145,7 @@ def compare(
     return Comparison(described, runs | ready, named)
 
 
-def describe_episodes(env: Env, episodes: int, seed: int) -> dict[str, Any]:
+def describe_episodes(env: VectorMatchingEnv, episodes: int, seed: int) -> dict[str, Any]:
     """Everything that decides which episodes are played, and how they are paid."""
     return {
         **origins.describe(env),
@@ -152,7 +154,7 @@ def describe_episodes(env: Env, episodes: int, seed: int) -> dict[str, Any]:
     }
 
 
-def _defaults(env: Env) -> list[str]:
+def _defaults(env: VectorMatchingEnv) -> list[str]:
     """The scripted policies, and the shipped ones that were trained on just this environment."""
     scenario = env.scenario.name
     shipped = [name for name in LEARNED if is_shipped(name, scenario)]

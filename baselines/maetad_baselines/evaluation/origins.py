@@ -9,14 +9,14 @@ from maetad_baselines import provenance
 from maetad_baselines.policies.adapters import ModelPolicy
 from maetad_baselines.policies.base import Policy
 from maetad_baselines.policies.shipped import ShippedPolicy, load_shipped
-from maetad_baselines.policies.views import Env, unwrapped
+from maetad_baselines.policies.views import unwrapped
 from maetad_env.envs import VectorMatchingEnv
 from maetad_env.game.utility import Utility
 
 MARK = " (trained on "
 
 
-def describe(env: Env) -> dict[str, Any]:
+def describe(env: VectorMatchingEnv) -> dict[str, Any]:
     """The settings that decide results, and the fingerprint of the data, detectors and rules."""
     return {
         **provenance.describe(env.settings),
@@ -24,14 +24,14 @@ def describe(env: Env) -> dict[str, Any]:
     }
 
 
-def marked(label: str, policies: Iterable[Policy], env: Env) -> str:
+def marked(label: str, policies: Iterable[Policy], env: VectorMatchingEnv) -> str:
     """Return the label, followed by what its policies were trained on if that differs."""
     known = filter(None, (_training(policy, env) for policy in policies))
     notes = dict.fromkeys(_differences(trained, describe(env)) for trained in known)
     return f"{label}{MARK}{'; '.join(filter(None, notes))})" if any(notes) else label
 
 
-def _training(policy: Policy, env: Env) -> Mapping[str, Any]:
+def _training(policy: Policy, env: VectorMatchingEnv) -> Mapping[str, Any]:
     if isinstance(policy, ShippedPolicy):
         policy = load_shipped(policy.algorithm, env.scenario.name)
     if isinstance(policy, ModelPolicy):

@@ -9,21 +9,23 @@ import numpy as np
 
 import maetad_env
 from maetad_baselines.policies.adapters import DictPolicy, batched
-from maetad_baselines.policies.base import Policy, shown_to, table_shape
-from maetad_baselines.policies.views import Env
+from maetad_baselines.policies.base import BatchedPolicy, Policy, shown_to, table_shape
 from maetad_baselines.progress import track
-from maetad_env import checks
+from maetad_env import Game, checks
+from maetad_env.envs import VectorMatchingEnv
 from maetad_env.game import ties
 
-MakeEnv = Callable[[int], Env]
+MakeEnv = Callable[[int], VectorMatchingEnv]
 """Returns a batched environment with that many copies, which does not reset by itself."""
 
 # Bounds the observations, and the records of the steps, that one batch holds.
-_NUMBERS_AT_ONCE = 2**21
+_NUMBERS_AT_ONCE = 2**20
+# Few enough that the progress of a slow `act` shows.
+_REPLAYS_AT_ONCE = 25
 
 
 @dataclass(frozen=True, eq=False)
-class Episodes:
+class Trajectories:
     """B episodes of T steps. Step 0 is the starting profile, for which nobody is paid."""
 
     profiles: np.ndarray
@@ -37,7 +39,7 @@ class Episodes:
     regrets: np.ndarray
     """[B, measured steps, N, M]: what each agent would have gained at each aggregator."""
     strategies: np.ndarray
-    """[B, T + 1, N, M]: the policy's mixed strategies; NaN where it had none, or none were kept."""
+    """[B, T + 1, N, M]: the policy's mixed strategies; NaN where it had none."""
     matched: np.ndarray
     """[B, T + 1]: the share of agents at an aggregator for their problem; NaN for payoff arrays."""
     defective: np.ndarray
@@ -50,26 +52,38 @@ class Episodes:
 
 
 def environments(**settings: Any) -> MakeEnv:
-    """Keywords go to `vector_env`. The scenario is loaded once, and each size is built once."""
+    """Keywords go to `vector_env`, and by default a `game` is paid and sized as it was.
+
+    The scenario is loaded once, and each size is built once.
+    """
+    if isinstance(game := settings.get("game"), Game):
+        sizes = np.bincount(game.line).tolist()
+        agents = sizes if len(set(sizes)) > 1 else sizes[0]
+        rules = {"utility": game.utility, "merge": game.merge, "agents_per_problem": agents}
+        settings = rules | settings
     one = maetad_env.vector_env(1, tensors=False, autoreset=False, **settings)
+    if game is not None and game.capacity != one.scenario.rules.capacity:
+        raise ValueError(
+            f"the game has capacity {game.capacity}, but {one.scenario.name!r} has "
+            f"{one.scenario.rules.capacity}: give the scenario that it comes from"
+        )
     same = {**settings, "scenario": one.scenario, "autoreset": False}
     return cache(lambda copies: one if copies == 1 else maetad_env.vector_env(copies, **same))
 
 
-def game_changes(env: Env) -> bool:
+def game_changes(env: VectorMatchingEnv) -> bool:
     """Whether the steps of an episode can be played in different games."""
     return env.scenario.rules.stream or env.scenario.rules.capacity is not None
 
 
 def rollout(
     policy: Policy,
-    env: Env,
+    env: VectorMatchingEnv,
     seeds: Sequence[int],
     *,
     measured_from: int | None = None,
-    keep_strategies: bool = False,
     watch: Callable[[], object] = lambda: None,
-) -> Episodes:
+) -> Trajectories:
     """Play the episode of `seeds[i]` in copy i of `env`, and show the policy only what it may see.
 
     NashConv is measured from step `measured_from` on. `watch` is called after the reset and after
@@ -82,24 +96,21 @@ def rollout(
     steps, changing = env.max_cycles + 1, game_changes(env)
     first = steps if measured_from is None else measured_from
     deviations, errors = np.empty((2, len(seeds), steps - first, *shape[1:]))
-    unknown = np.broadcast_to(np.nan, (len(seeds), steps, *shape[1:]))
-    strategies = unknown.copy() if keep_strategies else unknown
+    strategies = np.full((len(seeds), steps, *shape[1:]), np.nan)
     profile, rewards = env.profile, np.zeros_like(infos["anomaly_score"])
     records: list[dict[str, np.ndarray]] = []
     for step in range(steps):
-        before = profile.tobytes()
-        if step:
-            chosen = player.choose(observations)
-            profile = checks.aggregators("actions", chosen, shape[2], *shape[:2])
-        if keep_strategies and player.strategies is not None:
+        actions = player.choose(observations) if step else profile
+        if player.strategies is not None:
             strategies[:, step] = checks.shaped("strategies", player.strategies, *shape)
-        stale = step == first or (step > first and (changing or profile.tobytes() != before))
+        stale = step == first or (step > first and (changing or not np.array_equal(actions, profile)))
         # A step can move on to another game, so these are taken before it.
         overloaded = env.overloaded
         if stale:
-            table = env.deviations(profile)
+            table = env.deviations(actions)
         if step:
-            observations, rewards, _, _, infos = env.step(profile)
+            observations, rewards, _, _, infos = env.step(actions)
+            profile = env.profile
         if stale:
             rounding = env.deviation_errors(table)
         if step >= first:
@@ -113,7 +124,7 @@ def rollout(
     measured, nash_conv = played["profiles"][:, first:], np.full((len(seeds), steps), np.nan)
     nash_conv[:, first:] = ties.gains(deviations, measured, errors).sum(-1)
     regrets = deviations - np.take_along_axis(deviations, measured[..., None], -1)
-    return Episodes(nash_conv=nash_conv, regrets=regrets, strategies=strategies, **played)
+    return Trajectories(nash_conv=nash_conv, regrets=regrets, strategies=strategies, **played)
 
 
 def rollouts(
@@ -122,9 +133,8 @@ def rollouts(
     seeds: Sequence[int],
     *,
     measured_from: int | None = None,
-    keep_strategies: bool = False,
     progress: str | None = None,
-) -> Iterator[tuple[Episodes, Env]]:
+) -> Iterator[tuple[Trajectories, VectorMatchingEnv]]:
     """Play the seeds in order, in batches of bounded memory, and yield each with its environment.
 
     `progress` titles a progress bar.
@@ -133,12 +143,27 @@ def rollouts(
     observed = one.observation_space(one.possible_agents[0]).shape[0]
     recorded = one.max_cycles * table_shape(one)[2]
     numbers_each = one.num_agents * max(observed, recorded, one.scenario.samples[0].size)
-    size = 1 if isinstance(batched(policy), DictPolicy) else _NUMBERS_AT_ONCE // numbers_each or 1
+    size = _NUMBERS_AT_ONCE // numbers_each or 1
+    if one_by_one := isinstance(batched(policy), DictPolicy):
+        size = min(size, _REPLAYS_AT_ONCE)
     starts = range(0, len(seeds), size)
     for start in track(starts, progress or "", len(starts), progress is not None):
-        batch = seeds[start : start + size]
+        batch, player = seeds[start : start + size], policy
+        if one_by_one and len(batch) > 1:
+            player = _Replay([rollout(policy, one, [seed]) for seed in batch])
         env = make_env(len(batch))
-        played = rollout(
-            policy, env, batch, measured_from=measured_from, keep_strategies=keep_strategies
-        )
-        yield played, env
+        yield rollout(player, env, batch, measured_from=measured_from), env
+
+
+class _Replay(BatchedPolicy):
+    """Repeats episodes that were played one by one, since measuring is much faster in a batch."""
+
+    def __init__(self, played: list[Trajectories]) -> None:
+        profiles = np.stack([one.profiles[0] for one in played], 1)
+        strategies = np.stack([one.strategies[0] for one in played], 1)
+        self._steps = zip(profiles, strategies, strict=True)
+        _, self.strategies = next(self._steps)
+
+    def choose(self, observations: np.ndarray) -> np.ndarray:
+        profile, self.strategies = next(self._steps)
+        return profile

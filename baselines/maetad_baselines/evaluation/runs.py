@@ -8,7 +8,7 @@ import numpy as np
 
 from maetad_baselines.evaluation import metrics
 from maetad_baselines.evaluation.ranking import detection_quality
-from maetad_baselines.evaluation.rollout import Episodes, MakeEnv, game_changes, rollouts
+from maetad_baselines.evaluation.rollout import MakeEnv, Trajectories, game_changes, rollouts
 from maetad_baselines.policies.base import Policy, is_informed
 
 
@@ -54,7 +54,7 @@ def evaluate(
     )
 
 
-def _totals(played: Episodes, line: np.ndarray) -> dict[str, np.ndarray]:
+def _totals(played: Trajectories, line: np.ndarray) -> dict[str, np.ndarray]:
     return {
         "return": played.rewards.sum(1, dtype=np.float64).mean(-1),
         "welfare": played.welfare[:, 1:].sum(1),

@@ -74,10 +74,10 @@ def interquartile_mean(values: np.ndarray) -> np.ndarray:
 
 
 def score(welfare: np.ndarray, random: np.ndarray | float, truth: np.ndarray | float) -> np.ndarray:
-    """0 at the welfare of `random`, and 1 at that of `truth`."""
+    """0 at the welfare of `random`, and 1 at that of `truth`; -1 where that is the lower one."""
     if np.any(truth == random):
         raise ValueError("the score is undefined here: truth and random earn the same welfare")
-    return (welfare - random) / (truth - random)
+    return (welfare - random) / abs(truth - random)
 
 
 def _student_margin(values: np.ndarray) -> float:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from maetad_baselines.policies.base import BatchedPolicy, Policy, is_informed, table_shape
-from maetad_baselines.policies.views import Env, ParallelView, in_order
+from maetad_baselines.policies.views import Env, ParallelView, PublicView, in_order
 from maetad_env import checks
 
 if TYPE_CHECKING:
@@ -49,13 +49,14 @@ class DictPolicy(BatchedPolicy):
     def start(self, env: Env) -> None:
         if env.num_envs != 1:
             raise ValueError(f"act plays one episode at a time, not {env.num_envs}")
-        super().start(ParallelView(env) if self.informed else env)
+        super().start(env)
+        self._shown = ParallelView(env) if self.informed else PublicView.of(env)
         self.policy.reset()
         self._read_strategies()
 
     def choose(self, observations: np.ndarray) -> np.ndarray:
         by_agent = dict(zip(self.env.possible_agents, observations[0], strict=True))
-        profile = in_order(self.env, self.policy.act(self.env, by_agent))
+        profile = in_order(self._shown, self.policy.act(self._shown, by_agent))
         self._read_strategies()
         return profile[None]
 
@@ -78,19 +79,26 @@ class FunctionPolicy(BatchedPolicy):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__()
         self.function = function
-        parameters = list(signature(function).parameters.values())[1:2]
-        self._second = [one for one in parameters if one.kind < Parameter.VAR_POSITIONAL]
+        self._second_default: object = False
+        # A traced module has no signature.
+        with suppress(ValueError, IndexError):
+            second = list(signature(function).parameters.values())[1]
+            self._second_default = second.kind < Parameter.VAR_POSITIONAL and second.default
 
     def start(self, env: Env) -> None:
         super().start(env)
-        self._memory = [None for one in self._second if one.default is Parameter.empty]
+        self._memory = [None] if self._second_default is Parameter.empty else []
 
     def choose(self, observations: np.ndarray) -> np.ndarray:
         shape, output = table_shape(self.env), self._call(observations)
         if isinstance(output, tuple):
-            self._memory = [output[-1]] if self._second else []
+            if self._second_default is None or self._second_default is Parameter.empty:
+                self._memory = [output[-1]]
             output = output[0]
-        chosen = checks.numeric_array("the policy's output", getattr(output, "logits", output))
+        output = getattr(output, "logits", output)
+        # NumPy has no bfloat16, which torch gives under autocast.
+        output = output.cpu().double() if hasattr(output, "double") else output
+        chosen = checks.numeric_array("the policy's output", output)
         rows = shape[0] * shape[1]
         if chosen.shape in (shape, (rows, shape[2])) and chosen.shape != shape[:2]:
             if np.isnan(chosen).any():
@@ -103,7 +111,7 @@ class FunctionPolicy(BatchedPolicy):
             )
         return chosen.reshape(shape[:2])
 
-    def _call(self, observations: np.ndarray) -> object:
+    def _call(self, observations: np.ndarray) -> Any:
         return self.function(observations, *self._memory)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from maetad_baselines.policies.views import BatchView, Env, PublicView, unwrapped
+from maetad_baselines.policies.views import BatchView, DictEnv, Env, PublicView, Shown, unwrapped
 
 Observations = Mapping[str, np.ndarray]
 
@@ -23,7 +23,7 @@ class Policy(ABC):
         """Forget the last episode."""
 
     @abstractmethod
-    def act(self, env: Env, observations: Observations) -> dict[str, int]:
+    def act(self, env: DictEnv, observations: Observations) -> dict[str, int]:
         """Return an aggregator for each agent of a parallel environment."""
 
 
@@ -33,7 +33,7 @@ class BatchedPolicy(Policy):
     strategies: np.ndarray | None = None
     """[B, N, M], for a policy with mixed strategies: those that the last choice was drawn from."""
 
-    _acting_in: Env = None
+    _acting_in: DictEnv | None = None
 
     def start(self, env: Env) -> None:
         """Begin `env.num_envs` episodes. Override it to set up memory, and call this first."""
@@ -46,15 +46,15 @@ class BatchedPolicy(Policy):
     def reset(self) -> None:
         self._acting_in = None
 
-    def act(self, env: Env, observations: Observations) -> dict[str, int]:
+    def act(self, env: DictEnv, observations: Observations) -> dict[str, int]:
         if env is not self._acting_in:
             self.start(BatchView(env) if self.informed else PublicView.of(env))
             self._acting_in = env
-        profile = np.asarray(self.choose(stack(env, observations)[None]))[0]
+        profile = np.asarray(self.choose(_stack(env, observations)[None]))[0]
         return dict(zip(env.possible_agents, profile.tolist(), strict=True))
 
 
-class Draws:
+class RandomNumbers:
     """A random number for each agent and step, drawn one whole episode after another.
 
     So a policy makes the same choices however its episodes are batched.
@@ -80,7 +80,7 @@ def is_informed(policy: object) -> bool:
     return bool(getattr(policy, "informed", False))
 
 
-def shown_to(policy: object, env: Env) -> Env:
+def shown_to(policy: object, env: Shown) -> Shown | PublicView:
     """What a policy may be handed as its `env`."""
     return env if is_informed(policy) else PublicView(env)
 
@@ -96,7 +96,7 @@ def last_rewards(env: Env, observations: np.ndarray) -> np.ndarray:
     return np.vecdot(observations[..., layout["utility"]], observations[..., layout["connection"]])
 
 
-def stack(env: Env, observations: Observations) -> np.ndarray:
+def _stack(env: DictEnv, observations: Observations) -> np.ndarray:
     """[N, O], in the order of `possible_agents`."""
     seen = np.array([observations[agent] for agent in env.possible_agents])
     width = max(part.stop for part in unwrapped(env).observation_layout.values())

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from maetad_baselines.policies.base import BatchedPolicy, Draws
+from maetad_baselines.policies.base import BatchedPolicy, RandomNumbers
 from maetad_baselines.policies.views import Env
 from maetad_env import checks
 from maetad_env.game import ties
@@ -32,7 +32,7 @@ class InertialBestResponse(BestResponse):
 
     def start(self, env: Env) -> None:
         super().start(env)
-        self._uniform = Draws(self.rng.random, env)
+        self._uniform = RandomNumbers(self.rng.random, env)
 
     def movers(self, improving: np.ndarray) -> np.ndarray:
         return improving & (next(self._uniform) >= self.inertia)

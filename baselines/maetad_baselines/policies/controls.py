@@ -1,8 +1,10 @@
 """The floor, the reference, and simple policies that show what a task asks for."""
 
+from functools import partial
+
 import numpy as np
 
-from maetad_baselines.policies.base import BatchedPolicy, Draws, table_shape
+from maetad_baselines.policies.base import BatchedPolicy, RandomNumbers, table_shape
 from maetad_baselines.policies.views import Env
 from maetad_env import Game
 from maetad_env.game import ties
@@ -15,7 +17,7 @@ class Random(BatchedPolicy):
         super().start(env)
         shape = table_shape(env)
         self.strategies = np.full(shape, 1 / shape[-1])
-        self._picks = Draws(lambda size: self.rng.integers(shape[-1], size=size), env)
+        self._picks = RandomNumbers(partial(self.rng.integers, shape[-1]), env)
 
     def choose(self, observations: np.ndarray) -> np.ndarray:
         return next(self._picks)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from maetad_baselines.policies.base import BatchedPolicy, Draws, last_rewards, table_shape
+from maetad_baselines.policies.base import BatchedPolicy, RandomNumbers, last_rewards, table_shape
 from maetad_baselines.policies.views import Env
 from maetad_env import checks
 from maetad_env.analysis import updates
@@ -22,7 +22,7 @@ class _Dynamic(BatchedPolicy):
 
     def start(self, env: Env) -> None:
         super().start(env)
-        self._uniform = Draws(self.rng.random, env)
+        self._uniform = RandomNumbers(self.rng.random, env)
         self._totals = np.zeros(table_shape(env))
 
     def _shortfalls(self) -> np.ndarray:

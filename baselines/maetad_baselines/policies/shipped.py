@@ -1,5 +1,6 @@
 """The policies that play with the weights that the package ships."""
 
+from copy import copy
 from itertools import permutations
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -44,8 +45,10 @@ class ShippedPolicy(BatchedPolicy):
     def start(self, env: Env) -> None:
         super().start(env)
         if (scenario := PublicView.of(env).scenario_name) != self._scenario:
-            self._policy = load_shipped(self.algorithm, scenario)
-            self._scenario, self.curve = scenario, self._policy.curve
+            self._loaded = load_shipped(self.algorithm, scenario)
+            self._scenario, self.curve = scenario, self._loaded.curve
+        # Copies of this policy share the weights, but must not share a memory.
+        self._policy = copy(self._loaded)
         self._policy.start(env)
 
     def choose(self, observations: np.ndarray) -> np.ndarray:

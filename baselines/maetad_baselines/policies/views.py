@@ -1,21 +1,23 @@
 """The forms in which a policy is shown an environment."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from maetad_env import Game, checks
+from maetad_env.envs import ParallelMatchingEnv, VectorMatchingEnv
+from maetad_env.envs.episodes import Options
 
-Env = Any
-"""A parallel or batched environment, a wrapper around one, or a view from this file."""
+ByAgent: TypeAlias = dict[str, Any]
+Shown = TypeVar("Shown", bound="Env | DictEnv")
 
 
 class PublicView:
     """An environment's fixed facts, with no `game`, `profile` or `state` and no way to them."""
 
-    def __init__(self, env: Env) -> None:
+    def __init__(self, env: "Env | DictEnv") -> None:
         env = unwrapped(env)
         self.possible_agents: list[str] = list(env.possible_agents)
         self.agents = self.possible_agents.copy()
@@ -25,12 +27,11 @@ class PublicView:
         self.observation_layout: dict[str, slice] = dict(env.observation_layout)
         self.observation_spaces: dict[str, Box] = dict(env.observation_spaces)
         self.action_spaces: dict[str, Discrete] = dict(env.action_spaces)
-        self.n_aggregators = int(self.action_space(self.agents[0]).n)
         self.scenario_name: str = env.scenario.name
         self.problems: tuple[str, ...] = env.scenario.problems
 
     @staticmethod
-    def of(env: Env) -> "PublicView":
+    def of(env: "Env | DictEnv") -> "PublicView":
         return env if isinstance(env, PublicView) else PublicView(env)
 
     def observation_space(self, agent: str) -> Box:
@@ -49,7 +50,7 @@ class PublicView:
 class BatchView(PublicView):
     """A parallel environment as a batch of one, for an informed batched policy."""
 
-    def __init__(self, env: Env) -> None:
+    def __init__(self, env: "DictEnv") -> None:
         super().__init__(env)
         self._env = unwrapped(env)
 
@@ -72,7 +73,7 @@ class BatchView(PublicView):
 class ParallelView:
     """A batch of one as a parallel environment, for an informed `act` and for animations."""
 
-    def __init__(self, env: Env) -> None:
+    def __init__(self, env: "Env") -> None:
         self._env = env
         self.agents: list[str] = list(env.possible_agents)
 
@@ -101,13 +102,20 @@ class ParallelView:
     def deviation_errors(self, deviations: np.ndarray) -> np.ndarray:
         return self._env.deviation_errors(deviations[None])[0]
 
-    def step(self, actions: Mapping[str, int]) -> tuple[dict[str, Any], ...]:
-        """For a policy that looks ahead in a copy of the environment."""
-        *arrays, infos = self._env.step(in_order(self, actions)[None])
-        observations, *numbers = (array[0] for array in arrays)
+    def reset(self, seed: int | None = None, options: Options = None) -> tuple[ByAgent, ...]:
+        """This and `step` are for a policy that looks ahead in a copy of the environment."""
+        self.agents = list(self.possible_agents)
+        return self._by_agent(*self._env.reset(seed, options))
+
+    def step(self, actions: Mapping[str, int]) -> tuple[ByAgent, ...]:
+        results = self._env.step(in_order(self, actions)[None])
+        self.agents = [] if results[3].all() else self.agents
+        return self._by_agent(*results)
+
+    def _by_agent(self, observations: np.ndarray, *results: Any) -> tuple[ByAgent, ...]:
+        *numbers, infos = results
         told = [dict(zip(infos, row, strict=True)) for row in np.vstack([*infos.values()]).T]
-        parts = observations, *(part.tolist() for part in numbers), told
-        self.agents = [] if numbers[-1].all() else self.agents
+        parts = observations[0], *(part[0].tolist() for part in numbers), told
         return tuple(dict(zip(self.possible_agents, part, strict=True)) for part in parts)
 
     def __getattr__(self, name: str) -> Any:
@@ -117,12 +125,18 @@ class ParallelView:
         return getattr(self._env, name)
 
 
-def unwrapped(env: Env) -> Env:
+Env: TypeAlias = VectorMatchingEnv | PublicView
+"""What a batched policy is shown."""
+DictEnv: TypeAlias = ParallelMatchingEnv | ParallelView | PublicView
+"""What `act` is shown. A PettingZoo wrapper works in the environment's place."""
+
+
+def unwrapped(env: Shown) -> Shown:
     """Some PettingZoo wrappers do not pass on attributes such as `game`."""
     return getattr(env, "unwrapped", env)
 
 
-def in_order(env: Env, actions: Mapping[str, int]) -> np.ndarray:
+def in_order(env: DictEnv, actions: Mapping[str, int]) -> np.ndarray:
     """Turn a dict of actions into [N], in the order of `possible_agents`."""
     agents = env.possible_agents
     if not isinstance(actions, Mapping):
