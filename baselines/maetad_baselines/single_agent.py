@@ -34,8 +34,7 @@ class SingleAgentEnv(gymnasium.Env):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        # Given options, a reset lists its infos even right after an episode's end.
-        self._observations, infos = self.env.reset(seed=seed, options=options or {})
+        self._observations, infos = self.env.reset(seed=seed, options=options)
         if seed is not None:
             super().reset(seed=int(seed))
             self._seeded = True

@@ -1,10 +1,11 @@
+import pickle
 from copy import deepcopy
 
 import gymnasium
 import numpy as np
 import pytest
 
-from maetad_baselines import policy
+from maetad_baselines import compare, policy
 from maetad_baselines.single_agent import SingleAgentEnv
 
 
@@ -37,3 +38,23 @@ def test_gymnasium_reads_the_render_modes_from_the_class():
     env = gymnasium.make(spec, render_mode="rgb_array_list")
     env.reset(seed=0)
     assert env.render()[0].dtype == np.uint8
+
+
+@pytest.mark.parametrize("others", ["random", "best-response-inertia"])
+@pytest.mark.parametrize("copy", [deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+def test_a_copy_continues_the_episode(others, copy):
+    env = SingleAgentEnv(others)
+    moves(env, 0)
+    both = env, copy(env)
+    for one in both * 2:
+        one.step(0)
+    assert both[0].env.profile.tolist() == both[1].env.profile.tolist()
+
+
+def test_environments_that_are_given_one_trained_policy_do_not_share_its_memory():
+    shared = policy("ppo")
+    compare(shared, episodes=2, max_cycles=1)
+    both = SingleAgentEnv(shared), SingleAgentEnv(shared)
+    for env in both:
+        moves(env, 0)
+    assert both[0]._others._policy is not both[1]._others._policy

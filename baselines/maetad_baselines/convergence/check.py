@@ -1,6 +1,7 @@
 """The convergence test: play a policy for a horizon of its own, and measure every step."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
@@ -14,11 +15,9 @@ from maetad_baselines.evaluation.rollout import MakeEnv, Trajectories, environme
 from maetad_baselines.policies import registry
 from maetad_baselines.policies.base import is_informed
 from maetad_env import Game, analysis, checks
-from maetad_env.analysis import limits
 from maetad_env.analysis.payoff_game import AnyGame, GameLike, PayoffGame
 from maetad_env.analysis.summary import Facts, describe
 from maetad_env.arrays import slices
-from maetad_env.envs import VectorMatchingEnv
 from maetad_env.storage import PathLike
 
 MAX_CHOICES_A_RUN, MAX_CHOICES = 2**21, 2**26
@@ -124,8 +123,8 @@ def check_convergence(
     described = {"scenario": "a payoff array", "max_cycles": horizon}
     if not on_payoffs:
         name, described = origins.marked(name, [player], env), origins.describe(env)
-    new_each_step = env.scenario.rules.stream and game is None
-    exact = strategies and (on_payoffs or (not new_each_step and _has_a_table(env)))
+    # A stream would need a table for every step.
+    exact = strategies and not (env.scenario.rules.stream and game is None)
     seeds, title = range(seed, seed + runs), "runs" if progress else None
     found = [
         _measure(played, copies.games[: None if game is None else 1] if exact else [])
@@ -155,38 +154,32 @@ def _environments(game: GameLike | None, horizon: int, settings: dict[str, Any])
     return cast(MakeEnv, partial(PayoffEnv, game=payoffs, max_cycles=horizon))
 
 
-def _has_a_table(env: VectorMatchingEnv) -> bool:
-    """Mixed strategies are measured on a game's whole table."""
-    env.reset(seed=0)
-    try:
-        limits.check_table(env.games[0])
-    except analysis.TooLargeError:
-        return False
-    return True
-
-
 def _measure(played: Trajectories, games: Sequence[AnyGame]) -> dict[str, np.ndarray]:
     """Strategies are measured in `games`: one for each run, one for all runs, or none."""
-    nash_conv = played.nash_conv.copy()
-    mixed = ~np.isnan(played.strategies).all((2, 3)) & bool(games)
-    shared = len(mixed) if len(games) == 1 else 1
-    for game, runs in zip(games if mixed.any() else [], slices(len(mixed), shared), strict=False):
-        for state in np.unique(played.overloaded[runs][mixed[runs]], axis=0):
-            # A game keeps its table while it lives, so each is measured in a copy that is dropped.
-            stage = game.with_overloaded(state) if isinstance(game, Game) else game
-            steps = mixed[runs] & (played.overloaded[runs] == state).all(-1)
-            distinct, which = np.unique(played.strategies[runs][steps], axis=0, return_inverse=True)
-            gaps = np.array([analysis.nash_conv(stage, strategies) for strategies in distinct])
-            nash_conv[runs][steps] = gaps[which.ravel()]
+    mixed, gaps = ~np.isnan(played.strategies).all((2, 3)), np.full_like(played.nash_conv, np.nan)
+    sharing = slices(len(mixed), len(mixed) if len(games) == 1 else 1)
+    # That takes a game's whole table. Without one, the profiles' NashConv stands.
+    with suppress(analysis.TooLargeError):
+        for game, runs in zip(games if mixed.any() else [], sharing, strict=False):
+            for state in np.unique(played.overloaded[runs][mixed[runs]], axis=0):
+                # A game keeps its table while it lives, so a copy that is dropped takes its place.
+                stage = game.with_overloaded(state) if isinstance(game, Game) else game
+                steps = mixed[runs] & (played.overloaded[runs] == state).all(-1)
+                gaps[runs][steps] = _nash_convs(stage, played.strategies[runs][steps])
     return {
         "profiles": played.profiles,
-        "nash_conv": nash_conv,
-        "mixed": mixed,
+        "nash_conv": np.where(np.isnan(gaps), played.nash_conv, gaps),
+        "mixed": ~np.isnan(gaps),
         "welfare": played.welfare,
         "matched": played.matched,
         "cce_gap": played.regrets[:, 1:].mean(1).max((1, 2)).clip(0),
         "settle_step": metrics.settle_step(played.profiles, played.nash_conv),
     }
+
+
+def _nash_convs(game: AnyGame, strategies: np.ndarray) -> np.ndarray:
+    distinct, which = np.unique(strategies, axis=0, return_inverse=True)
+    return np.array([analysis.nash_conv(game, one) for one in distinct])[which.ravel()]
 
 
 def _final_cycle(profiles: np.ndarray) -> np.ndarray | None:

@@ -103,7 +103,9 @@ def rollout(
         actions = player.choose(observations) if step else profile
         if player.strategies is not None:
             strategies[:, step] = checks.shaped("strategies", player.strategies, *shape)
-        stale = step == first or (step > first and (changing or not np.array_equal(actions, profile)))
+        stale = step == first or (
+            step > first and (changing or not np.array_equal(actions, profile))
+        )
         # A step can move on to another game, so these are taken before it.
         overloaded = env.overloaded
         if stale:

@@ -79,8 +79,8 @@ class FunctionPolicy(BatchedPolicy):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__()
         self.function = function
+        # The second argument's default tells a memory from an option. A traced module has neither.
         self._second_default: object = False
-        # A traced module has no signature.
         with suppress(ValueError, IndexError):
             second = list(signature(function).parameters.values())[1]
             self._second_default = second.kind < Parameter.VAR_POSITIONAL and second.default

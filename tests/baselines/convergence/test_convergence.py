@@ -8,7 +8,9 @@ from example_games import COORDINATION, MATCHING_PENNIES, PRISONERS_COSTS, real_
 from maetad_baselines import Policy, compare
 from maetad_baselines.cli import main
 from maetad_baselines.convergence import check_convergence
-from maetad_env import analysis
+from maetad_baselines.policies.dynamics import Hedge
+from maetad_env import Game, analysis
+from maetad_env.scenarios import find_scenario
 from support import actions_of, started
 
 
@@ -90,6 +92,10 @@ def test_streams_and_large_games_are_measured(scenario, n_agents):
         ({"scenaro": "digits"}, "scenario"),
         ({"game": COORDINATION, "utility": "team"}, "no settings"),
         ({"game": real_game()}, "another scenario"),
+        (
+            {"game": started(scenario=find_scenario("digits").with_rules(capacity=2)).game},
+            "capacity 2",
+        ),
     ],
 )
 def test_bad_arguments_name_their_cause(arguments, cause):
@@ -184,3 +190,42 @@ def test_analyze_reports_on_the_seeded_games(tmp_path, capsys):
 
     assert main(["analyze", "--scenario=large"]) == 2
     assert "--sampled" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("scenario", ["lookalike", "stream", "congested"])
+def test_a_policy_with_act_is_measured_as_its_batched_form_is(scenario):
+    class Plain:
+        informed = True
+
+        def __init__(self):
+            self.inner = Hedge()
+
+        def reset(self):
+            self.inner.reset()
+            self.strategies = None
+
+        def act(self, env, observations):
+            actions = self.inner.act(env, observations)
+            self.strategies = self.inner.strategies[0]
+            return actions
+
+    settings = {"scenario": scenario, "agents_per_problem": 2, "runs": 26, "horizon": 3}
+    plain, batched = (check_convergence(policy, **settings) for policy in (Plain, Hedge))
+    assert plain.measured == batched.measured
+    np.testing.assert_array_equal(plain.profiles, batched.profiles)
+    np.testing.assert_allclose(plain.nash_conv[:, 1:], batched.nash_conv[:, 1:], 1e-3, 1e-5)
+    np.testing.assert_allclose(plain.cce_gap, batched.cce_gap, 1e-3, 1e-5)
+
+
+@pytest.mark.parametrize("scenario", ["digits", "stream"])
+def test_one_game_needs_one_table_and_profiles_need_none(scenario, monkeypatch):
+    settings = {"scenario": scenario, "runs": 3, "horizon": 2}
+    game, tables = started(scenario=scenario, agents_per_problem=[1, 3, 2]).game, []
+    expected = analysis.nash_conv(game, np.full((6, 3), 1 / 3))
+    build = Game.group_utilities
+    monkeypatch.setattr(Game, "group_utilities", lambda *given: tables.append(1) or build(*given))
+    np.testing.assert_allclose(
+        check_convergence("random", game=game, **settings).nash_conv, expected
+    )
+    assert check_convergence("random", strategies=False, **settings).measured == "profiles"
+    assert len(tables) == 1

@@ -1,4 +1,5 @@
 import json
+from dataclasses import astuple
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from maetad_baselines.cli import main
 from maetad_baselines.evaluation import metrics, plots, statistics
 from maetad_baselines.policies.registry import SHIPPED
 from maetad_env.scenarios import find_scenario
-from support import run_json
+from support import run_json, started
 
 
 def by_hand(name, episodes, **settings):
@@ -184,3 +185,23 @@ def test_the_table_lists_every_default_policy(capsys):
 def test_a_mistake_names_its_cause(arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         compare(**arguments)
+
+
+def test_more_welfare_scores_higher_even_where_truth_earns_less_than_random():
+    crowded = find_scenario("digits").with_rules(lines=["2"] * 2, aggregators=["2"] * 2, capacity=3)
+    result = compare("best-response-inertia", scenario=crowded, episodes=50)
+    returns, scores = (
+        [result.estimate(name, metric).value for name in result.runs]
+        for metric in ("return", "score")
+    )
+    assert np.argsort(scores).tolist() == np.argsort(returns).tolist()
+    assert astuple(result.estimate("truth")) == pytest.approx((-1, -1, -1))
+
+
+def test_one_game_is_compared_under_its_own_rules():
+    game = started(utility="marginal", merge="mean", agents_per_problem=[1, 3, 2]).game
+    result = compare([], game=game, episodes=2, max_cycles=1)
+    expected = game.utilities(game.truth).mean()
+    assert result.estimate("truth", "return").value == pytest.approx(expected, 1e-4)
+    with pytest.raises(ValueError, match="cannot join one `game`"):
+        compare([], game=started().game, published=True)

@@ -78,6 +78,8 @@ def test_an_informed_policy_can_look_ahead_in_a_copy_of_the_environment():
             _, rewards, _, _, infos = deepcopy(env).step(actions)
             np.testing.assert_allclose(rows(rewards), env.game.utilities(env.game.truth), 1e-5)
             assert infos["agent_3"]["matched"] == 1 and env.state().ndim == 1
+            again, _ = deepcopy(env).reset(options={"game": env.game, "profile": env.profile})
+            np.testing.assert_array_equal(again["agent_3"][:80], observations["agent_3"][:80])
             return actions
 
     np.testing.assert_array_equal(played(Planner), played("truth"))
@@ -191,3 +193,21 @@ def test_an_error_in_a_users_function_keeps_its_traceback(faulty):
     with pytest.raises(ZeroDivisionError) as raised:
         compare(faulty, episodes=2)
     assert raised.traceback[-1].name == "<lambda>"
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_a_traced_module_and_one_in_bfloat16():
+    torch.manual_seed(0)
+    module = torch.nn.Linear(WIDTH, 3)
+    traced = torch.jit.trace(module, torch.zeros(2, WIDTH))
+    np.testing.assert_array_equal(played(traced), played(module))
+    expected = played(module)
+    assert (played(module.bfloat16()) == expected).mean() > 0.9
+
+
+def test_an_option_is_not_mistaken_for_a_memory():
+    def actor_critic(observations, greedy=True):
+        assert greedy is True
+        return observations[..., 20:23], observations.sum(-1)
+
+    np.testing.assert_array_equal(played(actor_critic), played(lambda obs: obs[..., 20:23]))
