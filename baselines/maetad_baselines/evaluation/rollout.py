@@ -10,6 +10,7 @@ import numpy as np
 import maetad_env
 from maetad_baselines.policies.adapters import DictPolicy, batched
 from maetad_baselines.policies.base import BatchedPolicy, Policy, shown_to, table_shape
+from maetad_baselines.policies.views import Env
 from maetad_baselines.progress import track
 from maetad_env import Game, checks
 from maetad_env.envs import VectorMatchingEnv
@@ -164,6 +165,8 @@ class _Replay(BatchedPolicy):
         profiles = np.stack([one.profiles[0] for one in played], 1)
         strategies = np.stack([one.strategies[0] for one in played], 1)
         self._steps = zip(profiles, strategies, strict=True)
+
+    def start(self, env: Env) -> None:
         _, self.strategies = next(self._steps)
 
     def choose(self, observations: np.ndarray) -> np.ndarray:

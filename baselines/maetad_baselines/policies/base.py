@@ -38,6 +38,7 @@ class BatchedPolicy(Policy):
     def start(self, env: Env) -> None:
         """Begin `env.num_envs` episodes. Override it to set up memory, and call this first."""
         self.env = env
+        vars(self).pop("strategies", None)
 
     @abstractmethod
     def choose(self, observations: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from example_games import COORDINATION, MATCHING_PENNIES, PRISONERS_COSTS, real_game
-from maetad_baselines import Policy, compare
+from maetad_baselines import BatchedPolicy, Policy, compare
 from maetad_baselines.cli import main
 from maetad_baselines.convergence import check_convergence
 from maetad_baselines.policies.dynamics import Hedge
@@ -229,3 +229,15 @@ def test_one_game_needs_one_table_and_profiles_need_none(scenario, monkeypatch):
     )
     assert check_convergence("random", strategies=False, **settings).measured == "profiles"
     assert len(tables) == 1
+
+
+def test_the_strategies_of_one_batch_do_not_reach_the_next():
+    class Uniform(BatchedPolicy):
+        def choose(self, observations):
+            self.strategies = np.full((len(observations), 2, 2), 0.5)
+            return self.rng.integers(2, size=observations.shape[:2])
+
+    policy = Uniform()
+    for runs in (3, 2):
+        played = check_convergence(policy, game=MATCHING_PENNIES, runs=runs, horizon=2)
+        assert played.nash_conv.tolist() == [[2, 0, 0]] * runs

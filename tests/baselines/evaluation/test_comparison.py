@@ -11,6 +11,7 @@ from maetad_baselines import check_convergence, compare, policy
 from maetad_baselines.cli import main
 from maetad_baselines.evaluation import metrics, plots, statistics
 from maetad_baselines.policies.registry import SHIPPED
+from maetad_env.envs.torch_episodes import TorchEpisodes
 from maetad_env.scenarios import find_scenario
 from support import run_json, started
 
@@ -205,3 +206,11 @@ def test_one_game_is_compared_under_its_own_rules():
     assert result.estimate("truth", "return").value == pytest.approx(expected, 1e-4)
     with pytest.raises(ValueError, match="cannot join one `game`"):
         compare([], game=started().game, published=True)
+
+
+def test_a_comparison_on_the_torch_back_end_plays_the_same_episodes(monkeypatch):
+    settings = {"scenario": "stream", "episodes": 3, "max_cycles": 4}
+    expected = compare("best-response", **settings).runs["best-response"][0].episodes
+    monkeypatch.setattr("maetad_env.envs.vector.make_episodes", TorchEpisodes)
+    found = compare("best-response", **settings).runs["best-response"][0].episodes
+    np.testing.assert_allclose(list(found.values()), list(expected.values()), 1e-3, 1e-5)
