@@ -24,6 +24,7 @@ _SEPARATE = 3
 _SPANS, _FEWEST_MEANS = (4, 16), 30
 # An agent's nearest examples must be this much nearer, in squared distance, than the next.
 _CLEARLY_NEARER = 0.8
+_MOST_NAMED = 8
 
 
 class NoSignalError(ValueError):
@@ -33,8 +34,8 @@ class NoSignalError(ValueError):
 def seed_groups(rounds: Rounds, n_aggregators: int) -> np.ndarray:
     """Return each agent's group, [N], numbered from the largest. Raises rather than guess."""
     objections = []
-    for span in (1, *(span for span in _SPANS if len(rounds) >= span * _FEWEST_MEANS)):
-        groups, objection = _Evidence(rounds, span, n_aggregators).best_groups()
+    for some, span in _views(rounds):
+        groups, objection = _Evidence(some, span, n_aggregators).best_groups()
         if objection:
             objections.append(objection)
         elif len(groups) <= n_aggregators:
@@ -46,8 +47,19 @@ def seed_groups(rounds: Rounds, n_aggregators: int) -> np.ndarray:
             )
     raise NoSignalError(
         f"these rounds hold no signal that is clear enough to group by: {objections[0]}. Teammates "
-        "must see the same sample in a round. If they do, give more rounds, examples or start"
+        "must see the same sample in a round. If they do, give more rounds, examples or start, or "
+        "leave out agents whose readings follow nobody's"
     )
+
+
+def _views(rounds: Rounds) -> Iterator[tuple[Rounds, int]]:
+    """The rounds to look at in turn, each with the span to take means over."""
+    # An agent that is absent for long seems to have a link that comes and goes.
+    attended = rounds.positions.any(2).all(1)
+    partly = MIN_ROUNDS <= attended.sum() < len(rounds)
+    for some in (rounds, rounds[attended]) if partly else (rounds,):
+        yield some, 1
+        yield from ((some, span) for span in _SPANS if len(some) >= span * _FEWEST_MEANS)
 
 
 def extend_groups(rounds: Rounds, profile: np.ndarray) -> np.ndarray | None:
@@ -153,10 +165,10 @@ class _Evidence:
         return groups
 
     def _unlinked(self, groups: list[Group]) -> str | None:
-        for group, fits in zip(groups, self._fitting(groups), strict=True):
-            if len(group) == 1 and fits.any():
-                return f"agent {group[0]} has no clear link to an agent that could be its teammate"
-        return None
+        fitting = (groups[k] for k in np.flatnonzero(self._fitting(groups).any(1)))
+        alone = [f"agent {group[0]}" for group in fitting if len(group) == 1]
+        names = ", ".join(alone[:_MOST_NAMED]) + (" and more" if alone[_MOST_NAMED:] else "")
+        return f"no clear link leads from {names} to a possible teammate" if alone else None
 
     def _rivalled(self, groups: list[Group]) -> str | None:
         """Cut each group wherever it was merged: each side must prefer the other to any rival.
@@ -175,7 +187,9 @@ class _Evidence:
                 rivals = (shared < _OVERLAPPING) & (profile != profile[part[0]])
                 counts = _by_group(rivals.astype(int), groups)
                 rival_links = _by_group((own * rivals).T, groups).T / np.maximum(counts, 1)
-                rival_links *= np.where(counts == sizes, _SEPARATE, 1)
+                # Only the mean is raised: multiplying every block would multiply the noise too.
+                handicap = (_SEPARATE - 1) * rival_links.mean(0).clip(0)
+                rival_links += np.where(counts == sizes, handicap, 0)
                 leads = significance(own[:, other].mean(1, keepdims=True) - rival_links)
                 if leads.min() < self._clear_lead:
                     rival = [agent for agent in groups[leads.argmin()] if rivals[agent]]

@@ -81,8 +81,30 @@ def test_an_agent_with_constant_readings_gets_the_only_place_left_or_is_named():
     rounds, truth = machines(3, 150, 0)
     rounds.data[:, 5] = 0.1 * rounds.positions[:, 5, :, None]
     assert agreement(rounds, truth) == 1
-    with pytest.raises(NoSignalError, match="agent 5 has no clear link"):
+    with pytest.raises(NoSignalError, match="no clear link leads from agent 5 to"):
         agreement(rounds, truth, spare=1)
+
+
+def test_idle_agents_that_could_swap_places_are_all_named():
+    rounds, truth = machines(3, 600, 0)
+    rounds.data[:, [0, 4]] = machines(3, 600, 0, own=0)[0].data[:, [0, 4]]
+    with pytest.raises(NoSignalError, match="from agent 0, agent 4 to"):
+        agreement(rounds, truth)
+
+
+@pytest.mark.parametrize("absent", [slice(None, 200), slice(200, None)], ids=["late", "early"])
+def test_agents_may_arrive_late_or_leave_early(absent):
+    rounds, truth = machines(3, 400, 0)
+    positions = rounds.positions.copy()
+    positions[absent, ::3] = False
+    assert agreement(Rounds.checked(rounds.data, positions), truth) == 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_team_may_lack_some_of_its_agents(seed):
+    rounds, truth = machines(3, 300, seed)
+    kept = np.delete(np.arange(12), [6, 7])
+    assert agreement(rounds.of_agents(kept), truth[kept]) == 1
 
 
 def test_one_machine_is_one_group_only_if_the_caller_says_so():
