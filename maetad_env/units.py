@@ -17,14 +17,19 @@ _MIDDLE_HALF, _NEARLY_ALL = 0.25, 0.02
 # The least share of the game's range that a typical class spans, and a position on a shared scale.
 _NARROWEST_CLASS, _NARROWEST_POSITION = 0.1, 0.05
 _ENOUGH_VALUES = 8
+# The scale of a feature that rests is this many of its usual moves.
+_USUAL_MOVES = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Units:
     """Maps readings to about 0 to 1, so that nothing depends on the units that they came in.
 
-    Both arrays are [L, d], or [d] where all positions share a scale, as pixels do. A scale of 0
-    marks a constant. Its units are unknown, so any move counts as a whole range: -1 or 1.
+    Both arrays are [L, d], or [d] where all positions share a scale, as pixels do.
+
+    A scale of 0 or less marks a feature that rests at its offset. The moves that it has shown may
+    be rare events or stray readings, so none counts as small: a move is 1 in game units, and 1 more
+    for each `-scale` of its size. If it never moved, its units are unknown and the scale is 0.
     """
 
     offset: np.ndarray
@@ -41,9 +46,7 @@ class Units:
 
         With `classes` [...], a class that lies far away is neither stray nor flattens the others.
         """
-        readings = samples.reshape(-1, *samples.shape[-2:]).astype(np.float64)
-        if observed is not None:
-            readings[~observed.reshape(readings.shape[:2])] = np.nan
+        readings = _with_gaps(samples, observed)
         labels = np.zeros(len(readings)) if classes is None else classes.ravel()
         class_ranges = []
         for label in np.unique(labels):
@@ -66,7 +69,17 @@ class Units:
         widest = lower_median(np.where(sizes > 0, sizes, np.nan)) / _NARROWEST_CLASS
         low, size = np.where(size > widest, lower_median(lows), low), np.fmin(size, widest)
         unseen = np.isnan(low)
-        return cls(np.where(unseen, pooled_low, low), np.where(unseen, pooled_size, size))
+        units = cls(np.where(unseen, pooled_low, low), np.where(unseen, pooled_size, size))
+        return units.with_moves(samples, observed)
+
+    def with_moves(self, samples: np.ndarray, observed: np.ndarray | None) -> "Units":
+        """Measure the features that have not moved yet on these samples."""
+        still = self.scale == 0
+        if not still.any():
+            return self
+        moves = np.abs(_with_gaps(samples, observed) - self.offset)
+        usual = lower_median(np.where(moves > self._rounding, moves, np.nan))
+        return Units(self.offset, np.where(still & (usual > 0), -_USUAL_MOVES * usual, self.scale))
 
     def check_against(self, sample_shape: tuple[int, int]) -> None:
         """Refuse units that cannot convert samples of the shape (L, d)."""
@@ -77,17 +90,22 @@ class Units:
     def to_game(self, samples: np.ndarray) -> np.ndarray:
         """Convert [..., L, d] samples to float32 in game units."""
         # In float64 until the offset is gone, or a large one would swallow the readings.
-        centred = np.subtract(samples, self.offset, dtype=np.float64)
-        constant = self.scale == 0
-        centred /= np.where(constant, 1, self.scale)
-        if constant.any():
-            rounding = np.finfo(np.float32).eps * np.abs(self.offset)
-            centred = np.where(constant, np.sign(centred) * (np.abs(centred) > rounding), centred)
-        return centred.clip(-LARGEST_VALUE, LARGEST_VALUE, out=centred).astype(np.float32)
+        scaled = np.subtract(samples, self.offset, dtype=np.float64)
+        resting = self.scale <= 0
+        steps = np.sign(scaled) * (resting & (abs(scaled) > self._rounding)) if resting.any() else 0
+        scaled /= np.where(self.scale == 0, np.inf, np.abs(self.scale))
+        scaled += steps
+        return scaled.clip(-LARGEST_VALUE, LARGEST_VALUE, out=scaled).astype(np.float32)
 
     def from_game(self, samples: np.ndarray) -> np.ndarray:
-        """Convert back. A constant comes back as that constant."""
-        return samples * self.scale + self.offset
+        """Convert back. A feature that never moved comes back at rest."""
+        moves = np.sign(samples) * (np.abs(samples) - 1).clip(0)
+        return np.where(self.scale > 0, samples, moves) * np.abs(self.scale) + self.offset
+
+    @property
+    def _rounding(self) -> np.ndarray:
+        """A lesser move may be only the difference between float32 and float64."""
+        return np.finfo(np.float32).eps * np.abs(self.offset)
 
 
 def check_precision(
@@ -123,6 +141,14 @@ def strays(readings: np.ndarray) -> np.ndarray:
     few = far_values <= np.maximum(_FEW_VALUES, _FEW_SHARE * (~np.isnan(readings)).sum(0))
     far = outside(readings, low, high) & (high > low) & few
     return far | outside(readings, *_bulk(ordered, _NEARLY_ALL))
+
+
+def _with_gaps(samples: np.ndarray, observed: np.ndarray | None) -> np.ndarray:
+    """A float64 [n, L, d] copy of [..., L, d] samples, with NaN where they are not observed."""
+    readings = samples.reshape(-1, *samples.shape[-2:]).astype(np.float64)
+    if observed is not None:
+        readings[~observed.reshape(readings.shape[:2])] = np.nan
+    return readings
 
 
 def _bulk(ordered: np.ndarray, tail: float) -> tuple[np.ndarray, np.ndarray]:

@@ -167,6 +167,7 @@ def _in_game_units(rounds: Rounds) -> tuple[Rounds, Units]:
     # The groups are not known yet, so each agent counts as a class.
     agents = np.tile(np.arange(rounds.n_agents), (len(earlier), 1))
     units = Units.of(earlier.data, earlier.positions, agents)
+    units = units.with_moves(rounds.data, rounds.positions)
     converted = rounds.in_units(units)
     for i in range(rounds.n_agents):
         check_precision(

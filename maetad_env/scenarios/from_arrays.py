@@ -58,7 +58,7 @@ def fit_classes(
         if not known[own].any():
             raise ValueError(f"class {name} has no observed reading in the train split")
 
-    units = Units.of(readings[train], known[train], classes[train])
+    units = Units.of(readings[train], known[train], classes[train]).with_moves(readings, known)
     scaled = units.to_game(readings)
     for name, own in zip(problems, rows, strict=True):
         check_precision(f"class {name}", readings[own], scaled[own], known[own])

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from maetad_env import MAETAD
+from maetad_env import MAETAD, Scenario
 from maetad_env.scenarios import find_scenario
 from maetad_env.scenarios.rebuild import CLASSES, digit_patches
 from maetad_env.units import Units, strays
@@ -50,7 +50,7 @@ def test_a_stray_reading_changes_the_units_as_a_gap_would(seed, rows, value, con
     units = Units.of(samples)
     assert strays(samples)[0, 2, 1]
     assert units.scale[2, 1] <= 2 * np.ptp(samples[1:, 2, 1])
-    assert (units.scale[2, 1] == 0) == (clean.scale[2, 1] == 0) == constant
+    assert (units.scale[2, 1] <= 0) == (clean.scale[2, 1] == 0) == constant
 
 
 @pytest.mark.parametrize(("rows", "count"), [(30, 1), (30, 3), (300, 1), (300, 45), (3000, 20)])
@@ -82,6 +82,34 @@ def test_a_constant_that_moves_is_an_anomaly(level, move, stray):
     samples[:, 3, 1] = level
     samples[0, 3, 1] += 9999 * stray
     assert auroc(samples[:100], samples[100:], move) > 0.99
+
+
+@given(seeds, st.sampled_from([0, -3, 1e4]), st.booleans())
+def test_rare_events_convert_back(seed, level, stray):
+    rng, samples = np.random.default_rng(seed), machine(300, seed)
+    samples[:, :4] = level + (rng.random((300, 4, 3)) < 0.01) * rng.integers(-5, 9, (300, 4, 3))
+    samples[0, 0, 0] += 9999 * stray
+    units = Units.of(samples)
+    np.testing.assert_allclose(units.from_game(units.to_game(samples)), samples, 1e-6, 1e-3)
+
+
+def test_a_scenario_keeps_events_that_its_train_split_lacks(tmp_path):
+    samples = machine(60)
+    samples[:, 0] = 0
+    samples[[3, 50], 0, 0], samples[[40, 50], 0, 1] = (1, 4), (2, 7)
+    splits = np.repeat(["train", "val", "test"], [40, 10, 10])
+    Scenario.from_arrays(samples, np.arange(60) % 2, splits=splits, steps=1).save(tmp_path / "s")
+    scenario = Scenario.load(tmp_path / "s")
+    np.testing.assert_allclose(scenario.units.from_game(scenario.samples), samples, atol=1e-4)
+
+
+def test_a_burst_scores_above_the_usual_rare_event():
+    samples = machine(400)
+    samples[:, 3, 1] = np.arange(400) % 80 == 0
+    detector = MAETAD(steps=50).fit(samples)
+    samples[:3, 3, 1] = 0, 1, 200
+    rest, event, burst = detector.score(samples[:3])[:, 3]
+    assert 100 * rest < 100 * event < burst
 
 
 def test_normal_data_scores_about_one_at_every_position():
