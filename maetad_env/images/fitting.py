@@ -66,7 +66,9 @@ def fit_folder(
         banks.append(learner.learn(product.name, train, parts))
         errors = patch_errors(banks[-1], learner.samples(product.name, held_out))[0]
         limits.append(thresholds.threshold([image_score(e) for e in errors], rate))
-        by_split = train, held_out[: len(held_out) // 3], held_out[len(held_out) // 3 :]
+        # A single held-out image has to serve as both val and test.
+        n_val = max(1, len(held_out) // 3)
+        by_split = train, held_out[:n_val], held_out[min(n_val, len(held_out) - 1) :]
         for split, (own, most) in enumerate(zip(by_split, _GAME_SAMPLES, strict=True)):
             kept = own[:most]
             samples.append(learner.samples(product.name, kept))

@@ -61,6 +61,16 @@ def test_a_fit_holds_out_one_shot_each_of_parts_that_it_never_trains_on(tmp_path
     assert scenario.kind.thresholds[0].false_alarm_rate == 1 / 5
 
 
+@pytest.mark.parametrize(("n_parts", "n_held_out"), [(3, 1), (7, 2)])
+def test_a_few_parts_in_many_shots_are_enough(tmp_path, n_parts, n_held_out):
+    rng = np.random.default_rng(0)
+    for number, pixels in enumerate([part(rng) for _ in range(n_parts)] * 4):
+        save(tmp_path / f"{number}.png", shot(pixels, rng))
+    scenario = quick_fit(tmp_path, steps=2)
+    assert np.bincount(scenario.splits).tolist() == [4 * (n_parts - n_held_out), 1, 1]
+    assert scenario.kind.thresholds[0].false_alarm_rate == 1 / (n_held_out + 1)
+
+
 @needs_data
 @pytest.mark.parametrize("name", ["bottle", "screw", "toothbrush"])
 def test_real_parts_are_apart_and_their_shots_together(name):
