@@ -26,8 +26,12 @@ _SPLITS = frozenset({"train", "test"})
 _MASKS = frozenset({"ground_truth", "masks"})
 # `pass` beside `fail` has the layout of two products. These words only ever cause a refusal.
 _DEFECT_LABELS = frozenset(
-    {"bad", "ng", "nok", "fail", "defect", "defects", "defective", "anomaly", "reject", "rejects"}
+    {"bad", "ng", "nok", "ko", "fail", "failed", "faulty", "defect", "defects", "defective"}
+    | {"anomaly", "anomalies", "anomalous", "abnormal", "reject", "rejects", "rejected"}
+    | {"damaged", "broken"}
 )
+# These are refused only as whole names: `band_pass_filter` is a product.
+_OTHER_LABELS = frozenset({"pass", "passed", "okay", "nominal", "testing", "val", "validation"})
 _CLUTTER = frozenset(
     {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "Thumbs.db", "desktop.ini"}
 )
@@ -73,8 +77,7 @@ def find_products(
             raise ValueError(f"{folder} is named as defects; a detector learns from good images")
         return [_read_product(folder, named)]
     for child in children:
-        words = re.findall(r"[^\W\d_]+", _fold(child.name))
-        if _images_in(child) and (_GOOD | _DEFECT_LABELS).intersection(words):
+        if _images_in(child) and _reads_as_label(child.name):
             raise ValueError(f"is {child} a product, or a label of its images? {_ADVICE}")
     return [_read_product(child, named) for child in children]
 
@@ -98,6 +101,11 @@ def find_other_files(folder: Path) -> list[Path]:
 def is_maps_folder(path: Path) -> bool:
     """Whether `maetad detect` made this folder, for its heat maps."""
     return re.fullmatch("maps-[0-9a-f]{12}", path.name) is not None
+
+
+def _reads_as_label(name: str) -> bool:
+    words = re.findall(r"[^\W\d_]+", _fold(re.sub("(?<=[a-z])(?=[A-Z])", " ", name)))
+    return _fold(name) in _OTHER_LABELS or not (_GOOD | _DEFECT_LABELS).isdisjoint(words)
 
 
 def _named_folders(root: Path, good: Iterable[PathLike]) -> set[Path]:

@@ -62,6 +62,15 @@ def test_label_folders_are_one_product_and_defects_are_not_trained_on(tmp_path, 
         assert find_products(root)[0].good == tuple(paths)
 
 
+@pytest.mark.parametrize("label", ["rejected", "Failed parts", "NotOK", "Pass", "validation"])
+def test_a_label_is_not_taken_for_a_product(tmp_path, label):
+    touch(tmp_path, "band_pass_filter/1.png", "KnobOil/1.png")
+    assert len(find_products(tmp_path)) == 2
+    touch(tmp_path, f"{label}/1.png")
+    with pytest.raises(ValueError, match=f"{label} a product, or a label"):
+        find_products(tmp_path)
+
+
 NAMES = ["good", "OK", "train", "test", "bad", "scratched", "OK_but_scratched", "maps-0123456789ab"]
 
 
