@@ -13,6 +13,8 @@ import numpy as np
 
 from maetad_env.arrays import Array
 
+_LONGEST_STRIP = 4
+
 
 @dataclass(frozen=True, eq=False)
 class PieceView:
@@ -71,8 +73,8 @@ class DataKind:
         pieces of those samples.
         """
         grey = (255 * values.clip(0, 1)).astype(np.uint8)
-        cells = grey.reshape(len(values), -1, *near_square(values.shape[2]), 1)
-        return join_cells(cells.repeat(3, axis=-1))
+        cells = join_cells(grey.reshape(-1, values.shape[2], 1, 1, 1))
+        return join_cells(cells.reshape(*values.shape[:2], *cells.shape[1:]).repeat(3, axis=-1))
 
     def check_against(self, samples: np.ndarray, n_problems: int) -> None:
         """Raise ValueError if what this kind holds does not fit a scenario's samples."""
@@ -97,14 +99,17 @@ def with_prefix(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.n
 
 
 def near_square(count: int) -> tuple[int, int]:
-    """The rows and columns that `count` cells fill, row by row."""
+    """The rows and columns for `count` cells. Spare cells are left, rather than a long strip."""
     rows = max(rows for rows in range(1, isqrt(count) + 1) if count % rows == 0)
-    return rows, count // rows
+    if count > _LONGEST_STRIP * rows**2:
+        rows = isqrt(count)
+    return rows, -(-count // rows)
 
 
 def join_cells(cells: np.ndarray) -> np.ndarray:
-    """Lay [n, L, h, w, ...] cells out as [n, H, W, ...] pictures, in `near_square(L)`."""
+    """Lay uint8 [n, L, h, w, ...] cells out on white [n, H, W, ...], in `near_square(L)`."""
     count, n_cells, height, width, *rest = cells.shape
     rows, columns = near_square(n_cells)
-    placed = cells.reshape(count, rows, columns, height, width, *rest).swapaxes(2, 3)
-    return placed.reshape(count, rows * height, columns * width, *rest)
+    spare = np.full_like(cells[:, : rows * columns - n_cells], 255)
+    placed = np.concatenate([cells, spare], 1).reshape(count, rows, columns, height, width, *rest)
+    return placed.swapaxes(2, 3).reshape(count, rows * height, columns * width, *rest)

@@ -19,7 +19,7 @@ from maetad_env.tables.kind import Machine, SensorTables
 from maetad_env.tables.monitor import Monitor, standardised, units_of, without_strays
 from maetad_env.tables.reading import Table, named_sources, naming, read_frames, read_table
 from maetad_env.tables.series import Series, find_cycle
-from maetad_env.tables.settings import MAX_SENSORS, TRAINING_STEPS, Machines, TableSettings
+from maetad_env.tables.settings import MAX_SENSORS, TRAINING_STEPS, Machines, Step, TableSettings
 from maetad_env.units import Units
 
 FALSE_ALARM_RATE = 0.01
@@ -152,7 +152,7 @@ def prepared(
     return units, cycle, [train, held_out, last]
 
 
-def series_of(table: Table, sensors: Sequence[str], units: Units, step: float | None) -> Series:
+def series_of(table: Table, sensors: Sequence[str], units: Units, step: Step | None) -> Series:
     ticks = times.ticks_of(table.times, len(table), step)
     return Series(standardised(units, table.columns(sensors), len(table)), ticks)
 

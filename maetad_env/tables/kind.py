@@ -16,11 +16,12 @@ from maetad_env.tables import transformer
 from maetad_env.tables.gaussian import Gaussian
 from maetad_env.tables.monitor import Monitor
 from maetad_env.tables.series import Series
+from maetad_env.tables.settings import Step
 from maetad_env.units import Units
 
 # In game units, 0 to 1 spans four standard deviations. A spike is cut off one such span outside.
 _CENTRE, _DEVIATION, _BOUNDS = 0.5, 0.25, (-1, 2)
-_CELL_HEIGHT, _CELL_WIDTH = 28, 56
+_CELL_HEIGHT, _CELL_WIDTH = 60, 48
 _PAPERS, _INK = np.array([[255, 255, 255], [236, 238, 242]], np.uint8), (20, 40, 90)
 
 
@@ -32,8 +33,7 @@ class Machine(NamedTuple):
     """It keeps the held-out rows' scores."""
     measured_rate: float
     """The share of the last rows, later than the held-out ones, that scored above the threshold."""
-    step: float | None
-    """Seconds between rows, if the table had dates."""
+    step: Step | None
     left_out: dict[str, str]
     """What each column that is no sensor was taken for."""
     stretches: tuple[Series, ...]
@@ -136,6 +136,7 @@ class SensorTables(DataKind):
                 "scale": machine.units.scale,
                 "known": monitor.known,
                 "weights": monitor.weights,
+                "gap_inflation": monitor.gap_inflation,
                 "held_out": np.array(threshold.scores),
                 "incidents": machine.incidents,
                 **{f"detector.{name}": w for name, w in monitor.detector.weights.items()},
@@ -161,6 +162,7 @@ class SensorTables(DataKind):
                 Gaussian(**own_past),
                 Gaussian(**same_row),
                 own["weights"],
+                own["gap_inflation"],
             )
             score, rate, count = described["threshold"]
             machine = Machine(

@@ -29,6 +29,7 @@ _CONSTANT_MOVE, _FARTHEST = 10, 1e6
 # Past this, a check grows as the error and not as its square, so that no spike swamps a row.
 _ROBUST_FROM = 10
 _SWAMPED = 10
+_TRIAL_GAPS, _ROWS_WITH_TRIAL_GAPS, _HIGH_QUANTILE = (0, 0.25, 0.5, 0.75, 0.9), 5000, 0.98
 _MOST_TRAINING_NUMBERS = 2**22
 _NUMBERS_AT_ONCE = 2**18
 
@@ -76,12 +77,15 @@ class Monitor:
     same_row: Gaussian
     weights: np.ndarray
     """One for each of `CHECKS`. A check that does worse on held-out rows counts for less."""
+    gap_inflation: np.ndarray
+    """[L + 1]: how much higher normal rows score with only so many sensors. It is divided out."""
 
     def __post_init__(self) -> None:
         n_sensors, size = self.detector.sample_shape[0], self.window + 1
         checks.whole_number("cycle", self.cycle, 0, 2**40)
         checks.stored("known", self.known, "bool", n_sensors)
         checks.stored("weights", self.weights, "float64", len(CHECKS))
+        checks.stored("gap_inflation", self.gap_inflation, "float64", n_sensors + 1)
         for gaussian, shape in ((self.own_past, (n_sensors, size)), (self.same_row, (n_sensors,))):
             checks.stored("a mean", gaussian.mean, "float64", *shape)
             checks.stored("a covariance", gaussian.covariance, "float64", *shape, shape[-1])
@@ -118,10 +122,28 @@ class Monitor:
             Gaussian(*map(np.stack, zip(*each, strict=True))),
             Gaussian.fit(newest(readings)),
             np.ones(len(CHECKS)),
+            np.ones(len(each) + 1),
         )
         errors = np.ma.masked_invalid(monitor.errors(some_readings(held_out)))
         typical = np.ma.median(errors.mean(-1), axis=1).filled(1)
-        return replace(monitor, weights=[*CHECKS.values()] / np.maximum(typical, 1))
+        monitor = replace(monitor, weights=[*CHECKS.values()] / np.maximum(typical, 1))
+        return replace(monitor, gap_inflation=monitor._measure_inflation(held_out, seed))
+
+    def _measure_inflation(self, held_out: Series, seed: int) -> np.ndarray:
+        """Hide more and more of the held-out rows, and follow a high quantile of their scores."""
+        values, ticks = held_out.take(slice(-_ROWS_WITH_TRIAL_GAPS, None))
+        stretch = np.arange(len(ticks)) // (2 * self.window)
+        draws = np.random.default_rng(seed).random(values.shape)[stretch]
+        counts, highs = [], []
+        for share in _TRIAL_GAPS:
+            rows, sensors = self.score(Series(np.where(draws < share, np.nan, values), ticks))
+            if (scored := np.isfinite(rows)).any():
+                counts.append(np.isfinite(sensors[scored]).sum(1).mean())
+                highs.append(np.quantile(rows[scored], _HIGH_QUANTILE))
+        if not (highs and highs[0] > 0):
+            return self.gap_inflation
+        inflation = np.maximum(np.divide(highs, highs[0]), 1)
+        return np.interp(np.arange(len(self.gap_inflation)), counts[::-1], inflation[::-1])
 
     def of_sensors(self, order: np.ndarray) -> "Monitor":
         """The same monitor, for a table whose column i is this one's column `order[i]`."""
@@ -158,8 +180,13 @@ class Monitor:
         for part in slices(len(rows), _NUMBERS_AT_ONCE // (len(self.known) * self.window)):
             errors = self.errors(series.readings(part, self.window, self.cycle))
             sensors[part] = (errors * self.weights[:, None, None]).sum(0)
-            rows[part] = row_scores(sensors[part], int(self.known.sum()))
+            rows[part] = self.combined(sensors[part])
         return rows, sensors
+
+    def combined(self, sensors: np.ndarray) -> np.ndarray:
+        """[T]: the rows' scores, from [T, L] sensors' scores."""
+        inflation = self.gap_inflation[np.isfinite(sensors).sum(1)]
+        return row_scores(sensors, int(self.known.sum())) / inflation
 
     @cached_property
     def _folded(self) -> DetectorBank:
@@ -175,7 +202,7 @@ def row_scores(sensors: np.ndarray, n_sensors: int) -> np.ndarray:
     """[T]: the mean of [T, L] scores, or NaN if there are none.
 
     The mean of fewer sensors varies more. Its distance from 1 is scaled back to what all
-    `n_sensors` would give, so that gaps raise no alarms.
+    `n_sensors` would give, if they were independent.
     """
     count = np.isfinite(sensors).sum(1)
     excess = np.nansum(sensors - 1, 1, np.float64)

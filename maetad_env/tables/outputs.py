@@ -35,7 +35,7 @@ def event_table(scores: "TableScores") -> pd.DataFrame:
         "start": _clock(scores)[first],
         "end": _clock(scores)[last],
         "rows": last - first + 1,
-        "peak": events["peak"],
+        "peak": events["peak"].astype(float),
         "sensors": ["; ".join(names) for names in events["sensors"]],
     }
     return pd.DataFrame(columns)

@@ -24,6 +24,9 @@ _LABEL = re.compile(
     r"(.?(flag|type|class|id|score))?|(is|has)[ _].*(fault|fail|normal|anomal).*|isanomaly"
     r"|(machine.)?(fault|faulty|failure)(.?(number|id|type|code|flag))?|class|target|normal"
 )
+# Also a number with a unit, a currency or thousands marks: it gets a message, and is not dropped.
+_MARKS = ".,' \xa0\u2009\u202f\u2019"
+_NUMBER_LIKE = rf"\W{{0,3}}\d[\d{_MARKS}]*([eE][-+]?\d+)?\D{{0,6}}|True|False"
 _ENOUGH_TO_COUNT = 50
 
 
@@ -202,7 +205,7 @@ def _role(name: str, column: pd.Series, order: np.ndarray | None) -> str | None:
         return "time"
     if column.dtype.kind not in "biuf":
         present = column.dropna().astype(str)
-        numeric = present.str.fullmatch(r"\s*([-+(\u2212]?[\d.,' ]+(e[-+]?\d+)?[ %)]*|True|False)")
+        numeric = present.str.fullmatch(_NUMBER_LIKE)
         return None if numeric.mean() > 0.5 and not times.holds_dates(column) else "text"
     if _INDEX.fullmatch(key) and (key not in ("id", "no") or (column.dropna() % 1 == 0).all()):
         return "index"
@@ -227,7 +230,8 @@ def _numbers(name: str, column: pd.Series) -> np.ndarray:
         row = int((odd if odd.any() else unusable).argmax())
         raise ValueError(
             f"{str(column.iloc[row])!r}, in row {row + 1} of the column {name!r}, is not a finite "
-            "number. Write numbers with no units or thousands marks, and leave a gap empty"
+            "number. Write numbers with no units or thousands marks, and leave a gap empty. If it "
+            "is no sensor, name those that are, with --sensors or sensors="
         )
     return values
 

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 TableSource: TypeAlias = Union[PathLike, "pd.DataFrame"]
 Machines: TypeAlias = TableSource | Mapping[str, TableSource]
+Step: TypeAlias = tuple[float, str]
+"""The usual time between rows, in "seconds", or in the "units" of times that are plain numbers."""
 
 SUFFIXES = (".csv", ".tsv", ".parquet", ".pq")
 MAX_SENSORS = 256

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
+from maetad_env.tables.settings import Step
+
 _DATE = re.compile(
     r"\d{1,4}([-/.]) ?\d{1,2}\1 ?\d{1,4}(?![\d.])|\d{8}T\d"
     r"|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b.*\d\d",
@@ -14,7 +16,7 @@ _DATE = re.compile(
 )
 _CLOCK = re.compile(r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)?", re.IGNORECASE)
 _LONGEST_SKIP = 2**30
-_STEP_TOLERANCE = 1.25
+_STEP_TOLERANCE, _ENOUGH_STEPS, _LEAST_USUAL_SHARE = 1.25, 20, 0.02
 
 
 def holds_dates(column: pd.Series) -> bool:
@@ -82,22 +84,24 @@ def _steps(times: pd.Index) -> np.ndarray:
     return np.asarray(steps.total_seconds() if steps.dtype.kind == "m" else steps, np.float64)
 
 
-def sampling_step(times: pd.Index | None) -> float | None:
-    """The usual number of seconds between rows, or None if their times are not dates."""
-    dated = times is not None and times.dtype.kind == "M" and len(times) > 1
-    return float(np.quantile(_steps(times), 0.5, method="lower")) if dated else None
+def sampling_step(times: pd.Index | None) -> Step | None:
+    if times is None or len(times) < 2:
+        return None
+    size = float(np.quantile(_steps(times), 0.5, method="lower"))
+    return size, "seconds" if times.dtype.kind in "Mm" else "units"
 
 
-def ticks_of(times: pd.Index | None, n_rows: int, step: float | None) -> np.ndarray:
-    """[T]: each row's time in steps of `step` seconds. Without dates, rows follow each other."""
-    if times is None or step is None or sampling_step(times) is None:
+def ticks_of(times: pd.Index | None, n_rows: int, step: Step | None) -> np.ndarray:
+    """[T]: each row's time in steps. Without times like the step's, rows follow each other."""
+    own = sampling_step(times)
+    if times is None or own is None or step is None or own[1] != step[1]:
         return np.arange(n_rows)
-    steps = _steps(times) / step
+    steps = _steps(times) / step[0]
     # Lost rows lengthen some steps, but a table of another sampling rate has no usual ones.
     usual = (steps < _STEP_TOLERANCE) & (steps * _STEP_TOLERANCE > 1)
-    if len(steps) >= 20 and usual.mean() < 0.02:
+    if len(steps) >= _ENOUGH_STEPS and usual.mean() < _LEAST_USUAL_SHARE:
         raise ValueError(
-            f"its rows are {np.median(steps) * step:g} s apart, and the machine was learned from "
-            f"rows {step:g} s apart: resample it"
+            f"its rows are {own[0]:g} {own[1]} apart, and the machine was learned from rows that "
+            f"were {step[0]:g} apart: resample it"
         )
     return np.concatenate([[0], steps.round().clip(1, _LONGEST_SKIP).astype(np.int64).cumsum()])

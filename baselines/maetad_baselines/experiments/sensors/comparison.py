@@ -8,7 +8,8 @@ missing for each hour with the chance that heads the column. All methods get the
   in several ways: with gaps marginalised where it allows, and else held or set to their conditional
   mean; with plain errors, and with errors scaled by sensor as MAETAD's are; with and without
   smoothing; and dynamic PCA with Q, T2 or both, at three sizes. **A peer's figure is that of its
-  best way on the very rows that are reported.** MAETAD runs once, at its defaults.
+  best way on the very rows that are reported.** MAETAD runs once, at its defaults. "The best
+  peer with plain errors" leaves out the scaling and the smoothing.
 - Four agents share a server's sensors. "Each agent alone" is the mean quality of one agent's
   verdicts, from its own sensors. "Pooled" adds up the sensors' scores that they reach alone.
 - "Groups found" gives `fit_by_game` the agents of all the servers of a table, with no labels, and
@@ -40,7 +41,7 @@ ABLATIONS = {
     "agent": "each agent alone",
     "found": "groups found by fit_by_game",
 }
-METHODS = {"maetad": "MAETAD", **PEERS, **ABLATIONS}
+METHODS = {"maetad": "MAETAD", **PEERS, "plain": "the best peer with plain errors", **ABLATIONS}
 
 
 def run(study: Settings, runner: Runner) -> Report:
@@ -62,6 +63,9 @@ def run(study: Settings, runner: Runner) -> Report:
             jobs["found", group] = partial(_servers.score_found_groups, *data, names, *training)
     found = runner.run(jobs)
     cells = pd.DataFrame([cell for one in found.values() for cell in one["cells"]])
+    plain = cells[cells["method"].isin(PEERS) & ~cells["variant"].str.contains("scaled|smoothed")]
+    plain = plain.assign(method="plain", variant=plain["method"] + plain["variant"])
+    cells = pd.concat([cells, plain])
     if len(groups) > 1:
         groups["all"] = servers
     means = {group: best_means(cells, names) for group, names in groups.items()}
@@ -106,7 +110,8 @@ def table(title: str, means: pd.DataFrame) -> Table:
 
 
 def leads(means: Mapping[str, pd.DataFrame], peers: Sequence[str]) -> Table:
-    rivals = {"the best peer": peers} | {METHODS[m]: [m] for m in ("agent", "pooled", "sensor")}
+    others = ("plain", "agent", "pooled", "sensor")
+    rivals = {"the best peer": peers} | {METHODS[method]: [method] for method in others}
     rows = [
         {"MAETAD's lead in AP": f"over {label}, {share:.0%} missing"}
         | {
@@ -115,7 +120,6 @@ def leads(means: Mapping[str, pd.DataFrame], peers: Sequence[str]) -> Table:
         }
         for label, methods in rivals.items()
         for share in (0.0, 0.5)
-        if methods
     ]
     return Table(rows)
 

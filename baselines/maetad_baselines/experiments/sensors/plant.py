@@ -84,13 +84,10 @@ def _ways(
         for name, table in tests.items()
     }
     for window in (3, 6) if peer == "pca" else (1, 3, 6):
-        features = slice(None if cycle else window)
-        rows = _peers.Rows(training.readings(slice(window - 1, None), window, cycle)[..., features])
+        rows = _peers.Rows(training.readings(slice(window - 1, None), window, cycle))
         score, ways = _peers.FITS[peer](rows, seed), {}
         for name, one in series.items():
-            tested = _peers.Rows(
-                one.readings(slice(None), window, cycle)[..., features], rows.gaussian
-            )
+            tested = _peers.Rows(one.readings(slice(None), window, cycle), rows.gaussian)
             for way, found in _peers.with_smoothing(score(tested)):
                 ways.setdefault(f"window {window}, {way}", {})[name] = found
         yield from ways.items()
