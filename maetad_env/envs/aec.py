@@ -6,6 +6,7 @@ import numpy as np
 from pettingzoo import AECEnv
 
 from maetad_env.arrays import to_numpy
+from maetad_env.envs.actions import checked_action
 from maetad_env.envs.base import SingleGameEnv
 from maetad_env.envs.settings import EnvSettings
 
@@ -34,7 +35,7 @@ class AECMatchingEnv(SingleGameEnv, AECEnv):
             return
         self._episodes.require_running()
         agent = self.agent_selection
-        self._chosen.append(self._check_action(agent, action))
+        self._chosen.append(checked_action(agent, action, self._episodes.core.n_aggregators))
         self._cumulative_rewards[agent] = 0.0
         if len(self._chosen) == len(self.agents):
             self._start_cycle(self._advance(self._chosen))

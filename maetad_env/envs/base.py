@@ -136,16 +136,6 @@ class SingleGameEnv(BaseEnv):
     def state(self) -> np.ndarray:
         return to_numpy(self._episodes.global_state())[0]
 
-    def _check_action(self, agent: str, action: object) -> int:
-        count = self._episodes.core.n_aggregators
-        if type(action) is int and 0 <= action < count:
-            return action
-        name = f"the action of {agent}"
-        array = checks.numeric_array(name, action)
-        if array.size != 1:
-            raise ValueError(f"{name} must be one number, not {array.size}")
-        return checks.aggregators(name, array.reshape(()), count).item()
-
     def _begin(self, seed: int | None, options: Options) -> dict[str, dict[str, float]]:
         """Start an episode, and return its infos."""
         # SuperSuit marks an episode's last infos, resets, and lays the new infos over them.

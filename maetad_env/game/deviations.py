@@ -70,7 +70,8 @@ class Deviations:
         )
         inputs = reward.inputs(passes, self._overloaded[games, detectors].T[..., None])
         outputs = reward.bank(*(part.reshape(len(part), -1, *part.shape[3:]) for part in inputs))
-        as_it_is, changed = np.split(outputs.reshape(passes.total.shape), [1], axis=2)
+        outputs = outputs.reshape(passes.total.shape)
+        as_it_is, changed = outputs[:, :, :1], outputs[:, :, 1:]
         with_agent = np.where(inside, as_it_is, changed)
         self._own[games, detectors] = equation_2(with_agent, data, positions).swapaxes(0, 1)
         if reward.utility != "own":

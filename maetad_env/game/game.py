@@ -27,6 +27,7 @@ class Game:
         self._batch = batch
         self._capacity = capacity
         self._detector_at = batch.detector_at[0]
+        self._last_deviations = b"", np.empty(0)
 
     def __repr__(self) -> str:
         return (
@@ -131,8 +132,13 @@ class Game:
 
     def deviations(self, profile: ArrayLike) -> np.ndarray:
         """Return [N, M]: what agent i is paid if it alone moves to aggregator k."""
-        deviations = Deviations(self._reward, self._batch.data, self._batch.positions)
-        return deviations.in_games(self._batch, self._one_profile(profile))[0]
+        checked, (last, table) = self._one_profile(profile), self._last_deviations
+        # A policy asks at every step, and at most steps nobody has moved.
+        if checked.tobytes() != last:
+            deviations = Deviations(self._reward, self._batch.data, self._batch.positions)
+            table = deviations.in_games(self._batch, checked)[0]
+            self._last_deviations = checked.tobytes(), table
+        return table.copy()
 
     def group_utilities(self, members: ArrayLike) -> np.ndarray:
         """Return [P, M, N]: Eq. (2) if exactly the agents `members[p]` connect to aggregator k.

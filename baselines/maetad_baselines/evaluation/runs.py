@@ -42,7 +42,7 @@ def evaluate(
     for played, env in rollouts(policy, make_env, seeds, measured_from=first, progress=progress):
         totals.append(_totals(played, env.line))
         steps += np.sum([played.welfare, played.matched], 1)[:, 1:] / len(seeds)
-        if rules.defect_rate:
+        if rules.defect_rate or env.scenario.kind.defects() is not None:
             scores.append(played.anomaly_score[:, 1:].ravel())
             defects.append(played.defective[:, 1:].ravel())
     return Run(

@@ -6,8 +6,9 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from maetad_env import Game, checks
+from maetad_env import Game
 from maetad_env.envs import ParallelMatchingEnv, VectorMatchingEnv
+from maetad_env.envs.actions import checked_actions
 from maetad_env.envs.episodes import Options
 
 ByAgent: TypeAlias = dict[str, Any]
@@ -139,16 +140,4 @@ def unwrapped(env: Shown) -> Shown:
 def in_order(env: DictEnv, actions: Mapping[str, int]) -> np.ndarray:
     """Turn a dict of actions into [N], in the order of `possible_agents`."""
     agents = env.possible_agents
-    if not isinstance(actions, Mapping):
-        raise TypeError(f"actions must be a dict by agent, not {type(actions).__name__}")
-    if wrong := actions.keys() ^ set(agents):
-        raise ValueError(
-            f"actions are needed for agent_0 to {agents[-1]}, and no others: "
-            f"check {', '.join(sorted(map(str, wrong)))}"
-        )
-    chosen = [actions[agent] for agent in agents]
-    if not all(isinstance(action, int | np.integer) for action in chosen):
-        for index, (agent, action) in enumerate(zip(agents, chosen, strict=True)):
-            name = f"the action of {agent}"
-            chosen[index] = checks.shaped(name, checks.numeric_array(name, action).ravel(), 1)[0]
-    return np.array(chosen)
+    return np.array(checked_actions(actions, agents, int(env.action_space(agents[0]).n)))

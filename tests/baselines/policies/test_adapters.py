@@ -89,7 +89,7 @@ def test_an_informed_policy_can_look_ahead_in_a_copy_of_the_environment():
     ("actions", "message"),
     [
         (lambda agents: [0] * 12, "dict by agent"),
-        (lambda agents: dict.fromkeys(agents[1:], 0), "check agent_0$"),
+        (lambda agents: dict.fromkeys(agents[1:], 0), "missing for agent_0$"),
         (lambda agents: dict.fromkeys(agents, 3), "from 0 to 2, not 3"),
         (lambda agents: dict.fromkeys(agents, 0.5), "from 0 to 2, not 0.5"),
         (lambda agents: dict.fromkeys(agents, (0, 1)), "action of agent_0"),

@@ -1,5 +1,6 @@
 """What is timed. An episode includes its reset, and fresh random actions at every step."""
 
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -98,14 +99,18 @@ def best_response(separately: bool = False, **settings: Any) -> Workload:
     """Algorithm 1's decisions, or with `separately` a `utilities` call for every deviation."""
     env = maetad_env.parallel_env(**settings)
     env.reset(seed=0)
-    game, profile = env.game, env.profile
+    game, rng = env.game, np.random.default_rng(0)
+    # A game remembers its last deviations, so each call gets a new profile.
+    profiles = cycle(rng.integers(game.n_aggregators, size=(100, game.n_agents)))
 
     def decide() -> int:
+        profile = next(profiles)
         deviations = game.deviations(profile)
         ties.best_responses(deviations, profile, env.deviation_errors(deviations))
         return 1
 
     def decide_separately() -> int:
+        profile = next(profiles)
         for agent, aggregator in np.ndindex(game.n_agents, game.n_aggregators):
             moved = profile.copy()
             moved[agent] = aggregator
