@@ -11,6 +11,7 @@ from maetad_baselines.policies.base import BatchedPolicy
 from maetad_baselines.policies.networks import (
     CONTEXT,
     FEATURES,
+    TYPICAL_LEVEL,
     Layout,
     Memory,
     PieceReader,
@@ -175,13 +176,17 @@ def _from_format_1(weights: dict[str, Tensor]) -> dict[str, Tensor]:
         each, belief = weights.pop(f"{at}each.weight").split([5, 1], 1)
         context, common, belief_here = weights.pop(f"{at}shared.weight").split([CONTEXT, 3, 1], 1)
         count = len(weights[f"{at}reader.layers.4.bias"]) - CONTEXT
+        # Its levels were half of today's, and not centred.
+        known = torch.cat([each, common], 1) / torch.tensor([1, 1, 2, 2, 1, 2, 1, 2])
+        known[:, 1] -= TYPICAL_LEVEL * known[:, 2]
+        bias = weights.pop(f"{at}each.bias") + weights.pop(f"{at}shared.bias")
         weights |= {
             f"{at}roles.weight": torch.zeros(count * CONTEXT, count),
             f"{at}roles.bias": torch.zeros(count * CONTEXT),
             f"{at}from_piece.weight": torch.cat([belief, context], 1),
-            f"{at}from_piece.bias": weights.pop(f"{at}each.bias") + weights.pop(f"{at}shared.bias"),
+            f"{at}from_piece.bias": bias - TYPICAL_LEVEL * (known[:, 5] + known[:, 7]),
             f"{at}from_belief_here": belief_here[:, 0].contiguous(),
-            f"{at}from_experience.weight": pad(torch.cat([each, common], 1), (0, FEATURES - 8)),
+            f"{at}from_experience.weight": pad(known, (0, FEATURES - 8)),
             f"{at}compare.bias": weights.pop(f"{at}mix.bias"),
             f"{at}head.weight": pad(weights.pop(f"{at}score.weight"), (0, 0, 0, 1)),
             f"{at}head.bias": pad(weights.pop(f"{at}score.bias"), (0, 1)),

@@ -18,8 +18,11 @@ Memory: TypeAlias = tuple[Tensor, tuple[Tensor, Tensor]] | None
 
 CONTEXT = 8
 """How many numbers describe the piece, beside its belief."""
-FEATURES = 12
+FEATURES = 14
 """How many numbers describe an agent's experience of an aggregator."""
+
+TYPICAL_LEVEL = 4
+"""Centres the logarithm of a utility: uncentred, it slows learning several times over."""
 
 # Utilities are compared on a scale that is logarithmic above this size.
 _SMALL_UTILITY = 0.05
@@ -78,15 +81,20 @@ def experience(observations: Tensor, layout: Layout) -> Tensor:
     overloaded = torch.zeros_like(loads)
     if "overloaded" in layout:
         overloaded = observations[:, layout["overloaded"]].T
-    level = torch.asinh(utility / _SMALL_UTILITY) / 2
+    level = (torch.asinh(utility / _SMALL_UTILITY) + TYPICAL_LEVEL) * tried
     best = level.masked_fill(tried == 0, -torch.inf).amax(0)
     load = loads * len(loads) - 1
     level_here, load_here = (level * connection).sum(0), (load * connection).sum(0)
     each = [connection, tried, level, (level - best) * tried, load]
     common = [best, tried.mean(0), level_here]
-    lead = torch.tanh(4 * (level - level_here)) * tried
-    more = [overloaded, lead, load_here, torch.tanh(4 * (best - level_here))]
-    return torch.stack(torch.broadcast_tensors(*each, *common, *more)).permute(1, 2, 0).contiguous()
+    lead = torch.tanh(2 * (level - level_here)) * tried
+    more = [overloaded, lead, load_here, torch.tanh(2 * (best - level_here))]
+    # Aggregators stand on a ring, so that "the next one" and "the opposite one" are simple rules.
+    angles = torch.arange(len(loads), device=loads.device) * (2 * torch.pi / len(loads))
+    turns = angles[:, None] - angles
+    bearing = [turns.cos() @ connection, turns.sin() @ connection]
+    features = torch.stack(torch.broadcast_tensors(*each, *common, *more, *bearing))
+    return features.permute(1, 2, 0).contiguous()
 
 
 class Scorer(nn.Module):

@@ -23,7 +23,14 @@ def weights(trained):
 
 @pytest.mark.parametrize(
     ("algorithm", "per_agent"),
-    [("ppo", False), ("dqn", False), ("mappo", False), ("ppo", True), ("dqn", True)],
+    [
+        ("ppo", False),
+        ("dqn", False),
+        ("mappo", False),
+        ("recurrent-ppo", False),
+        ("ppo", True),
+        ("dqn", True),
+    ],
 )
 def test_each_algorithm_learns_within_its_budget(algorithm, per_agent, tmp_path):
     team = {"agents_per_problem": 2}
@@ -95,7 +102,7 @@ def test_a_folder_takes_one_run_at_a_time(tmp_path, monkeypatch):
     assert train("ppo", out=tmp_path, **TINY).curve == policy(tmp_path).curve
 
 
-@pytest.mark.parametrize("algorithm", ["ppo", "mappo", "dqn"])
+@pytest.mark.parametrize("algorithm", ["recurrent-ppo", "mappo", "dqn"])
 def test_an_interrupted_run_resumes(algorithm, tmp_path, monkeypatch):
     learn, calls = Learner.learn, []
 
@@ -123,10 +130,14 @@ def test_the_command_writes_a_policy_and_its_curves(tmp_path, capsys):
     arguments = ["train", "ppo", "--steps", 200, "--checkpoints", 2, "--max-cycles", 3]
     result = run_json(capsys, *arguments, "--out", tmp_path)
     with (tmp_path / "curve.csv").open() as file:
-        curve = [(int(row["steps"]), float(row["score"])) for row in csv.DictReader(file)]
+        rows = list(csv.DictReader(file))
+    curve = [(int(row["steps"]), float(row["score"])) for row in rows]
     assert curve == policy(tmp_path).curve == list(map(tuple, result["curve"]))
     board = events.EventAccumulator(str(tmp_path / "tensorboard")).Reload()
     assert board.Scalars("validation/score")[-1].value == pytest.approx(curve[-1][1])
+    for name in ("policy_loss", "value_loss", "entropy", "kl"):
+        assert board.Scalars(f"train/{name}")[-1].value == pytest.approx(float(rows[-1][name]))
+    assert 0 < float(rows[-1]["entropy"]) <= np.log(3)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")

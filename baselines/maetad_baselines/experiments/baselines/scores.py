@@ -1,11 +1,13 @@
 """Scores.
 
 Each learner trains with five seeds, and each run plays the same 200 test episodes. A cell is the
-interquartile mean over the seeds, with its 95% interval.
+interquartile mean over the seeds, with its 95% interval. [Learners](../learners.md) says what each
+was trained on, and for how long.
 """
 
 from functools import partial
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import maetad_env
@@ -18,26 +20,31 @@ from maetad_baselines.evaluation.comparison import (
     describe_episodes,
 )
 from maetad_baselines.evaluation.published import published_runs, results_path
-from maetad_baselines.evaluation.runs import Run
+from maetad_baselines.evaluation.rollout import environments
+from maetad_baselines.evaluation.runs import Run, evaluate
 from maetad_baselines.experiments.baselines import Settings
 from maetad_baselines.experiments.report import Picture, Report, Table, with_interval
 from maetad_baselines.experiments.runner import Runner, WithItem
 from maetad_baselines.learning.settings import TrainSettings
 from maetad_baselines.learning.training import train
 from maetad_baselines.policies.learned import LearnedPolicy
-from maetad_baselines.policies.registry import SHIPPED
+from maetad_baselines.policies.registry import LEARNED, SHIPPED
 from maetad_env import Scenario, storage
 from maetad_env.scenarios import BUILT_IN, find_scenario
+
+TASKS = ("twins", "convention", "congested")
+"""The scenarios in which agents must coordinate."""
 
 
 def train_and_test(scenario: Scenario, training: TrainSettings, episodes: int) -> WithItem:
     policy = train(scenario=scenario, **training.to_json())
-    *_, (played,) = compare([policy], scenario=scenario, episodes=episodes).runs.values()
+    played = evaluate(policy, environments(scenario=scenario, split="test"), range(episodes))
     return WithItem(played.to_json(), policy)
 
 
 def play_controls(scenario: Scenario, episodes: int) -> dict[str, Any]:
-    comparison = compare(SCRIPTED, scenario=scenario, episodes=episodes)
+    controls = [*SCRIPTED, "best-alone", *(["convention"] if scenario.name == "convention" else [])]
+    comparison = compare(controls, scenario=scenario, episodes=episodes)
     return {policy: runs[0].to_json() for policy, runs in comparison.runs.items()}
 
 
@@ -90,30 +97,66 @@ def ship_results(
 
 
 def show(comparisons: dict[str, Comparison], runner: Runner) -> Report:
+    tasks = {name: one for name, one in comparisons.items() if name in TASKS}
+    others = {name: one for name, one in comparisons.items() if name not in TASKS}
+    blocks: list[Table | Picture | str] = []
+    if tasks:
+        blocks += [
+            "### Tasks that need coordination",
+            "The spread is the best learner's lead over the worst, leaving out `classifier`. The "
+            "gap is the lead of the best scripted or informed policy over the best learner.",
+            gaps(tasks),
+            *section(tasks, runner.out, "task-").blocks,
+        ]
+    if others:
+        blocks += ["### Other scenarios", *section(others, runner.out, "").blocks]
+    detection = [
+        {"scenario": name, "policy": policy, "informed": runs[0].informed, **quality}
+        for name, comparison in comparisons.items()
+        for policy, runs in comparison.runs.items()
+        if (quality := comparison.detection(policy))
+    ]
+    if detection:
+        blocks += ["How well `anomaly_score` finds the pieces with a defect:", Table(detection)]
+    return Report({name: one.to_json() for name, one in comparisons.items()}, blocks)
+
+
+def gaps(comparisons: dict[str, Comparison]) -> Table:
+    rows = []
+    for name, comparison in comparisons.items():
+        ranked = sorted((comparison.estimate(policy).value, policy) for policy in comparison.runs)
+        learners = [entry for entry in ranked if comparison.runs[entry[1]][0].curve]
+        controls = [entry for entry in ranked if entry[1] not in (*REFERENCES, *LEARNED)]
+        if learners:
+            best, worst, known = learners[-1], learners[0], controls[-1]
+            named = {"best learner": best, "worst learner": worst, "best other policy": known}
+            cells = {column: f"{policy} {score:.2f}" for column, (score, policy) in named.items()}
+            leads = {"spread": f"{best[0] - worst[0]:.2f}", "gap": f"{known[0] - best[0]:.2f}"}
+            rows.append({"task": name, **cells, **leads})
+    return Table(rows)
+
+
+def section(comparisons: dict[str, Comparison], out: Path, prefix: str) -> Report:
     scores: dict[str, dict[str, Any]] = {}
     wins: dict[str, dict[str, Any]] = {}
-    detection = []
     for name, comparison in comparisons.items():
         for policy, runs in comparison.runs.items():
-            label = {"policy": policy, "informed": runs[0].informed}
-            if quality := comparison.detection(policy):
-                detection.append({"scenario": name, **label, **quality})
             if policy not in REFERENCES:
-                scores.setdefault(policy, label)[name] = with_interval(comparison.estimate(policy))
+                row = scores.setdefault(policy, {"policy": policy, "informed": runs[0].informed})
+                row[name] = with_interval(comparison.estimate(policy))
             if runs[0].curve:
                 rivals = [rival for rival in ("probe", "classifier") if rival in comparison.runs]
                 chances = (f"{comparison.beats(policy, rival).value:.2f}" for rival in rivals)
                 wins.setdefault(policy, {"policy": policy})[name] = " / ".join(chances)
-    bars = Picture(runner.out / "scores.png", "Test scores with their intervals")
-    curves = Picture(runner.out / "learning-curves.png", "Validation score through training")
-    plots.plot_scores(comparisons, bars.path)
-    plots.plot_learning(comparisons, curves.path)
-    blocks: list[Table | Picture | str] = [Table([*scores.values()]), bars, curves]
-    if wins:
-        blocks += [
-            "The chance that a run beats one of probe / classifier:",
-            Table([*wins.values()]),
-        ]
-    if detection:
-        blocks += ["How well `anomaly_score` finds the pieces with a defect:", Table(detection)]
-    return Report({name: one.to_json() for name, one in comparisons.items()}, blocks)
+    # Panels share their labels and colours, so they show the policies that play everywhere.
+    drawn = [p for p in (*REFERENCES, *scores) if all(p in c.runs for c in comparisons.values())]
+    panels = {
+        name: Comparison(one.settings, {policy: one.runs[policy] for policy in drawn})
+        for name, one in comparisons.items()
+    }
+    bars = Picture(out / f"{prefix}scores.png", "Test scores with their intervals")
+    curves = Picture(out / f"{prefix}learning-curves.png", "Validation score through training")
+    plots.plot_scores(panels, bars.path)
+    plots.plot_learning(panels, curves.path)
+    chance = ["The chance that a run beats one of probe / classifier:", Table([*wins.values()])]
+    return Report(None, [Table([*scores.values()]), bars, curves, *(chance if wins else [])])
