@@ -12,7 +12,6 @@ from torch import Tensor, nn
 from maetad_baselines.learning.critic import CentralCritic, central_facts
 from maetad_baselines.learning.settings import TrainSettings
 from maetad_baselines.policies.learned import Architecture
-from maetad_baselines.policies.networks import experience
 from maetad_env.envs import VectorMatchingEnv
 
 _LARGEST_GRADIENT = 0.5
@@ -26,7 +25,7 @@ class Experience(NamedTuple):
     labels: Tensor
     """[T + 1 or 1, R, 1]: an aggregator for each piece's problem, before any shuffling."""
     features: Tensor
-    """[T + 1, M, R, FEATURES]."""
+    """[T + 1, M, R, features]."""
     facts: Tensor
     """[T + 1, R, K]: what a central critic reads. Without one, K is 0."""
     outputs: Tensor
@@ -50,7 +49,7 @@ class Learner(ABC):
         device: str,
     ) -> None:
         self.settings, self.env, self.device = settings, env, device
-        self._layout, self._typical_error = architecture.parts, typical_error
+        self._architecture, self._typical_error = architecture, typical_error
         self.generator = torch.Generator(device)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(settings.seed)
@@ -98,7 +97,7 @@ class Learner(ABC):
                 reading = self.network.read(rows[None])
                 kept["pieces"].append(rows)
                 kept["labels"].append(self._labels() if self.settings.label_weight else rows[:, :0])
-            features = experience(rows, self._layout)
+            features = self._architecture.experience(rows)
             outputs, memory = self.network(reading, features[None], memory)
             kept["features"].append(features)
             kept["outputs"].append(outputs[0])

@@ -8,7 +8,6 @@ from torch import Tensor
 from maetad_baselines.learning.learner import Experience, Learner
 
 _CLIP = 0.2
-_VALUE_WEIGHT = 0.5
 
 
 class PPO(Learner):
@@ -36,7 +35,7 @@ class PPO(Learner):
             entropy = -(logs.exp() * logs).sum(1).mean()
             bonus = self.settings.entropy * remaining * entropy
             figures = {
-                "loss": policy_loss + _VALUE_WEIGHT * value_loss - bonus,
+                "loss": policy_loss + self.settings.value_weight * value_loss - bonus,
                 "policy_loss": policy_loss,
                 "value_loss": value_loss,
                 "entropy": entropy,

@@ -15,7 +15,7 @@ BUDGETS = {
 }
 
 _LOWEST = {"seed": 0, "width": 0, "batch_size": 2}
-_HIGHEST = {"width": 8192, "hidden": 2048}
+_HIGHEST = {"width": 8192, "hidden": 2048, "value_weight": 1000, "inertia": 100}
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,10 @@ class TrainSettings:
     """Units in the first layer that reads the agent's piece. With 0, the piece is not read."""
     hidden: int = 16
     """Units for each aggregator in the layers that score it, and in the memory."""
+    distinct: bool = False
+    """Whether the network sees which aggregator is which, as a convention between agents needs."""
+    inertia: float = 0.0
+    """Added to the score of the current aggregator, so that an untrained agent mostly stays."""
     episode_steps: int = 10
     """The length of training episodes. Short ones show more samples for the same budget."""
     agents_at_once: int = 1536
@@ -48,6 +52,8 @@ class TrainSettings:
     """How far targets follow the rewards that came (1) and not the next step's value (0)."""
     entropy: float = 0.02
     """PPO's entropy bonus at the start; it falls linearly to 0."""
+    value_weight: float = 0.5
+    """The weight of PPO's value loss."""
     exploration: float = 0.3
     """DQN's chance of a random action at the start; it falls linearly to 0."""
     team_share: float = 0.0
@@ -68,7 +74,7 @@ class TrainSettings:
                     name, value, _LOWEST.get(name, 1), _HIGHEST.get(name, 2**32 - 1)
                 )
             elif field.type is float:
-                value = checks.number(name, value)
+                value = checks.number(name, value, 0, _HIGHEST.get(name, 1))
             object.__setattr__(self, name, value)
         if self.per_agent and self.algorithm not in ("ppo", "dqn"):
             raise ValueError(f"per_agent is for ppo and dqn, not {self.algorithm}")
@@ -76,10 +82,12 @@ class TrainSettings:
             raise ValueError(f"steps must cover one training episode of {self.episode_steps} steps")
 
     @property
-    def network(self) -> str:
-        """The kind of network that the algorithm trains."""
+    def network(self) -> dict[str, Any]:
+        """The kind and shape of the network, as `Architecture` takes them."""
         special = {"classifier": "classifier", "recurrent-ppo": "recurrent-scorer"}
-        return special.get(self.algorithm, "scorer-per-agent" if self.per_agent else "scorer")
+        kind = special.get(self.algorithm, "scorer-per-agent" if self.per_agent else "scorer")
+        shape = {name: getattr(self, name) for name in ("width", "hidden", "distinct", "inertia")}
+        return {"network": kind, **shape}
 
     @classmethod
     def for_scenario(cls, scenario: str, steps: int | None = None, **given: Any) -> "TrainSettings":

@@ -54,9 +54,7 @@ def train(
         if folder and (finished := folder.finished()):
             return finished
         record = {**identity, "versions": provenance.versions(), "curve": [], "log": []}
-        architecture = Architecture.of(
-            validation.env, settings.network, settings.width, settings.hidden
-        )
+        architecture = Architecture.of(validation.env, **settings.network)
         if algorithm == "classifier":
             reader = fit_classifier(settings, architecture, env_settings)
             policy = LearnedPolicy(architecture, reader, record)

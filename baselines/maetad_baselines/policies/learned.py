@@ -34,17 +34,19 @@ class Architecture:
 
     network: str
     width: int
-    hidden: int
     layout: dict[str, list[int]]
     """Where each part of an observation starts and stops."""
     problems: list[str]
     n_agents: int
+    hidden: int
+    distinct: bool = False
+    inertia: float = 0.0
 
     @classmethod
-    def of(cls, env: Env, network: str, width: int, hidden: int) -> "Architecture":
+    def of(cls, env: Env, network: str, width: int, **shape: Any) -> "Architecture":
         view = PublicView.of(env)
         layout = {name: [part.start, part.stop] for name, part in view.observation_layout.items()}
-        return cls(network, width, hidden, layout, list(view.problems), view.num_agents)
+        return cls(network, width, layout, list(view.problems), view.num_agents, **shape)
 
     @property
     def parts(self) -> Layout:
@@ -54,11 +56,15 @@ class Architecture:
     def per_agent(self) -> bool:
         return self.network == "scorer-per-agent"
 
+    def experience(self, observations: Tensor) -> Tensor:
+        return experience(observations, self.parts, self.distinct)
+
     def build(self) -> PieceReader | Scorer | ScorerPerAgent:
         if checks.choice("network", self.network, NETWORKS) == "classifier":
             start, stop = self.layout["connection"]
             return PieceReader(self.parts, self.width, stop - start)
-        shape = self.parts, self.width, self.hidden, self.network == "recurrent-scorer"
+        recurrent = self.network == "recurrent-scorer"
+        shape = self.parts, self.width, self.hidden, self.distinct, self.inertia, recurrent
         if self.per_agent:
             count = checks.whole_number("agents", self.n_agents, 1, MAX_AGENT_NETWORKS)
             return ScorerPerAgent([Scorer(*shape) for _ in range(count)])
@@ -72,7 +78,7 @@ class Architecture:
         return network
 
     def require_fit(self, env: Env) -> None:
-        here = Architecture.of(env, self.network, self.width, self.hidden)
+        here = Architecture.of(env, self.network, self.width, hidden=self.hidden)
         compared = {"problems": "problems", "layout": "observation layout"}
         if self.per_agent:
             compared["n_agents"] = "one network per agent, and an agent count of"
@@ -129,7 +135,7 @@ class LearnedPolicy(BatchedPolicy):
         with plain_torch(device.type), torch.no_grad():
             scores = reading = self._read(rows)
             if not isinstance(self.network, PieceReader):
-                features = experience(rows, self.architecture.parts)[None]
+                features = self.architecture.experience(rows)[None]
                 outputs, self._memory = self.network(reading, features, self._memory)
                 scores = outputs[0, ..., 0].T
         return scores.reshape(*shape, -1).cpu().numpy()
@@ -175,14 +181,11 @@ def _from_format_1(weights: dict[str, Tensor]) -> dict[str, Tensor]:
     for at in prefixes:
         each, belief = weights.pop(f"{at}each.weight").split([5, 1], 1)
         context, common, belief_here = weights.pop(f"{at}shared.weight").split([CONTEXT, 3, 1], 1)
-        count = len(weights[f"{at}reader.layers.4.bias"]) - CONTEXT
         # Its levels were half of today's, and not centred.
         known = torch.cat([each, common], 1) / torch.tensor([1, 1, 2, 2, 1, 2, 1, 2])
         known[:, 1] -= TYPICAL_LEVEL * known[:, 2]
         bias = weights.pop(f"{at}each.bias") + weights.pop(f"{at}shared.bias")
         weights |= {
-            f"{at}roles.weight": torch.zeros(count * CONTEXT, count),
-            f"{at}roles.bias": torch.zeros(count * CONTEXT),
             f"{at}from_piece.weight": torch.cat([belief, context], 1),
             f"{at}from_piece.bias": bias - TYPICAL_LEVEL * (known[:, 5] + known[:, 7]),
             f"{at}from_belief_here": belief_here[:, 0].contiguous(),

@@ -18,8 +18,8 @@ Memory: TypeAlias = tuple[Tensor, tuple[Tensor, Tensor]] | None
 
 CONTEXT = 8
 """How many numbers describe the piece, beside its belief."""
-FEATURES = 14
-"""How many numbers describe an agent's experience of an aggregator."""
+FEATURES = 12
+"""How many numbers describe an agent's experience of an aggregator, not counting its bearing."""
 
 TYPICAL_LEVEL = 4
 """Centres the logarithm of a utility: uncentred, it slows learning several times over."""
@@ -72,8 +72,8 @@ class PieceReader(nn.Module):
         return self.layers(piece(observations, self.layout))
 
 
-def experience(observations: Tensor, layout: Layout) -> Tensor:
-    """[R, O] observations to [M, R, FEATURES]: what play has shown of each aggregator."""
+def experience(observations: Tensor, layout: Layout, distinct: bool) -> Tensor:
+    """[R, O] observations to [M, R, features]: what play has shown of each aggregator."""
     connection, utility, tried, loads = (
         observations[:, layout[name]].T.contiguous()
         for name in ("connection", "utility", "tried", "loads")
@@ -89,11 +89,12 @@ def experience(observations: Tensor, layout: Layout) -> Tensor:
     common = [best, tried.mean(0), level_here]
     lead = torch.tanh(2 * (level - level_here)) * tried
     more = [overloaded, lead, load_here, torch.tanh(2 * (best - level_here))]
-    # Aggregators stand on a ring, so that "the next one" and "the opposite one" are simple rules.
-    angles = torch.arange(len(loads), device=loads.device) * (2 * torch.pi / len(loads))
-    turns = angles[:, None] - angles
-    bearing = [turns.cos() @ connection, turns.sin() @ connection]
-    features = torch.stack(torch.broadcast_tensors(*each, *common, *more, *bearing))
+    if distinct:
+        # Bearings on a ring, so that "the next one" and "the opposite one" are simple rules.
+        angles = torch.arange(len(loads), device=loads.device) * (2 * torch.pi / len(loads))
+        turns = angles[:, None] - angles
+        more += [turns.cos() @ connection, turns.sin() @ connection]
+    features = torch.stack(torch.broadcast_tensors(*each, *common, *more))
     return features.permute(1, 2, 0).contiguous()
 
 
@@ -101,35 +102,46 @@ class Scorer(nn.Module):
     """One small network scores every aggregator, so a rule for exploring is learned once.
 
     With `recurrent`, an LSTM keeps a memory of each aggregator, again with shared weights.
-    With a `width` of 0, the piece is not read.
+    With a `width` of 0, the piece is not read. Unless they are `distinct`, only the belief that the
+    piece gives tells aggregators apart. `inertia` is added to the current aggregator's score.
     """
 
-    def __init__(self, layout: Layout, width: int, hidden: int, recurrent: bool) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        width: int,
+        hidden: int,
+        distinct: bool,
+        inertia: float,
+        recurrent: bool,
+    ) -> None:
         super().__init__()
+        self.inertia = inertia
         self.n_aggregators = count = size(layout["connection"])
         self.reader = PieceReader(layout, width, count + CONTEXT) if width else None
-        self.roles = nn.Linear(count, count * CONTEXT)
+        self.roles = nn.Linear(count, count * CONTEXT) if distinct else None
         self.from_piece = nn.Linear(1 + CONTEXT, hidden)
         self.from_belief_here = nn.Parameter(torch.zeros(hidden))
-        self.from_experience = nn.Linear(FEATURES * (1 + recurrent), hidden, bias=False)
+        self.from_experience = nn.Linear(
+            (FEATURES + 2 * distinct) * (1 + recurrent), hidden, bias=False
+        )
         self.mix = nn.Linear(hidden, hidden, bias=False)
         self.compare = nn.Linear(hidden, hidden)
         self.lstm = nn.LSTM(hidden, hidden) if recurrent else None
         self.head = nn.Linear(hidden, 2)
 
     def read(self, observations: Tensor) -> Tensor:
-        """[T, R, O] to [T, M, R, 1 + CONTEXT]: a belief in each aggregator, and a code for it.
-
-        The code tells aggregators apart, and may do so differently for each belief.
-        """
+        """[T, R, O] to [T, M, R, 1 + CONTEXT]: a belief in each aggregator, and a code for it."""
         count = self.n_aggregators
         if self.reader is None:
             read = observations.new_zeros(*observations.shape[:2], count + CONTEXT)
         else:
             read = self.reader(observations)
         belief = read[..., :count].mT.softmax(1)
-        roles = self.roles(belief.mT).unflatten(-1, (count, CONTEXT)).transpose(1, 2)
-        return torch.cat([belief[..., None], roles + read[:, None, :, count:]], -1)
+        code = read[:, None, :, count:].expand(-1, count, -1, -1)
+        if self.roles:
+            code = code + self.roles(belief.mT).unflatten(-1, (count, CONTEXT)).transpose(1, 2)
+        return torch.cat([belief[..., None], code], -1)
 
     def forward(
         self, reading: Tensor, features: Tensor, memory: Memory = None
@@ -150,7 +162,10 @@ class Scorer(nn.Module):
         if self.lstm:
             recalled, state = self.lstm(hidden.flatten(1, 2), state)
             hidden, memory = hidden + recalled.view_as(hidden), (features[-1:], state)
-        return self.head(hidden), memory
+        outputs = self.head(hidden)
+        if self.inertia:
+            outputs[..., 0] += self.inertia * features[..., 0]
+        return outputs, memory
 
 
 class ScorerPerAgent(nn.Module):

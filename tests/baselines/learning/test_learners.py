@@ -19,7 +19,7 @@ def learner(scenario="digits", **given):
     settings = TrainSettings(episode_steps=STEPS, **given)
     env = maetad_env.vector_env(COPIES, scenario, max_cycles=STEPS, autoreset=False)
     env.reset(seed=0)
-    architecture = Architecture.of(env, settings.network, settings.width, settings.hidden)
+    architecture = Architecture.of(env, **settings.network)
     made = (DQN if settings.algorithm == "dqn" else PPO)(settings, architecture, env, 2.0, "cpu")
     made.generator.manual_seed(0)
     return made, LearnedPolicy(architecture, made.network, {})
@@ -51,7 +51,7 @@ def test_returns_equal_stable_baselines_own():
 )
 def test_playing_learning_and_the_policy_give_the_same_scores(scenario, given):
     """The policy sees observations alone, step by step, so training leaks nothing into scores."""
-    ours, policy = learner(scenario, label_weight=1, **given)
+    ours, policy = learner(scenario, label_weight=1, distinct=True, inertia=1, **given)
     played = ours.play(1)
     rows = slice(ours.env.num_agents, None)
     batch = played.take(rows)
