@@ -21,7 +21,7 @@ class DQN(Learner):
         return deque(maxlen=_REPLAY_BATCHES)
 
     def probabilities(self, scores: Tensor, remaining: float) -> Tensor:
-        epsilon = self.settings.exploration * remaining
+        epsilon = self.settings.exploration * (1 + remaining) / 2
         greedy = (scores == scores.amax(0)).float()
         return (1 - epsilon) * greedy / greedy.sum(0) + epsilon / len(scores)
 

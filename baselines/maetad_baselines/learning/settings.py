@@ -3,16 +3,9 @@
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
+from maetad_baselines.learning.tuned import tuned
 from maetad_baselines.policies.registry import LEARNED
 from maetad_env import checks
-
-BUDGETS = {
-    "digits": 80_000,
-    "lookalike": 400_000,
-    "shuffled": 300_000,
-    "stream": 60_000,
-    "large": 40_000,
-}
 
 _LOWEST = {"seed": 0, "width": 0, "batch_size": 2}
 _HIGHEST = {"width": 8192, "hidden": 2048, "value_weight": 1000, "inertia": 100}
@@ -20,6 +13,8 @@ _HIGHEST = {"width": 8192, "hidden": 2048, "value_weight": 1000, "inertia": 100}
 
 @dataclass(frozen=True)
 class TrainSettings:
+    """A built-in scenario has defaults of its own, in `learning.tuned`."""
+
     algorithm: str = "ppo"
     """`ppo`, `recurrent-ppo`, `mappo`, `dqn` or `classifier`."""
     seed: int = 0
@@ -44,18 +39,18 @@ class TrainSettings:
     """About how many agent steps each gradient step learns from, in whole episodes."""
     epochs: int = 1
     """How many times an agent's step is learned from, on average."""
-    learning_rate: float = 0.004
+    learning_rate: float = 0.01
     """Adam's at the start; it falls linearly to 0."""
     gamma: float = 0.75
     """The discount of later rewards."""
     gae_lambda: float = 0.4
     """How far targets follow the rewards that came (1) and not the next step's value (0)."""
-    entropy: float = 0.02
+    entropy: float = 0.05
     """PPO's entropy bonus at the start; it falls linearly to 0."""
     value_weight: float = 0.5
     """The weight of PPO's value loss."""
-    exploration: float = 0.3
-    """DQN's chance of a random action at the start; it falls linearly to 0."""
+    exploration: float = 0.15
+    """DQN's chance of a random action at the start; it falls linearly to half of that."""
     team_share: float = 0.0
     """The share of the reward learned from that is the mean reward of all agents."""
     own_share: float = 0.0
@@ -78,6 +73,10 @@ class TrainSettings:
             object.__setattr__(self, name, value)
         if self.per_agent and self.algorithm not in ("ppo", "dqn"):
             raise ValueError(f"per_agent is for ppo and dqn, not {self.algorithm}")
+        if self.width == 1 or (
+            not self.width and (self.label_weight or self.algorithm == "classifier")
+        ):
+            raise ValueError(f"width must be at least 2 to read the piece, not {self.width}")
         if self.steps < self.episode_steps:
             raise ValueError(f"steps must cover one training episode of {self.episode_steps} steps")
 
@@ -90,8 +89,10 @@ class TrainSettings:
         return {"network": kind, **shape}
 
     @classmethod
-    def for_scenario(cls, scenario: str, steps: int | None = None, **given: Any) -> "TrainSettings":
-        return cls(steps=BUDGETS.get(scenario, cls.steps) if steps is None else steps, **given)
+    def for_scenario(cls, scenario: str, algorithm: str = "ppo", **given: Any) -> "TrainSettings":
+        """What is not given, or is None, takes the value that was tuned for the scenario."""
+        given = {name: value for name, value in given.items() if value is not None}
+        return cls(algorithm, **tuned(scenario, algorithm) | given)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
