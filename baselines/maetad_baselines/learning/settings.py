@@ -70,6 +70,10 @@ class TrainSettings:
                 )
             elif field.type is float:
                 value = checks.number(name, value, 0, _HIGHEST.get(name, 1))
+            elif field.type is bool:
+                if value not in (True, False):
+                    raise ValueError(f"{name} must be True or False, not {value!r}")
+                value = bool(value)
             object.__setattr__(self, name, value)
         if self.per_agent and self.algorithm not in ("ppo", "dqn"):
             raise ValueError(f"per_agent is for ppo and dqn, not {self.algorithm}")

@@ -19,10 +19,14 @@ def test_photographs_become_rounds_with_their_defects(tmp_path, monkeypatch):
     pytest.importorskip("transformers")
     for colour in ("red", "blue"):
         write_mvtec(tmp_path / "data" / colour, colour)
-    monkeypatch.setattr(photographs, "ImageSettings", lambda: ImageSettings(BACKBONE, RESNET, resolution=56))
+    monkeypatch.setattr(
+        photographs, "ImageSettings", lambda: ImageSettings(BACKBONE, RESNET, resolution=56)
+    )
     monkeypatch.setattr(photographs, "DEFAULT_CACHE", tmp_path / "cache")
     monkeypatch.setattr(photographs, "ROUNDS", 20)
-    first, second = photographs.product_trials(tmp_path / "data", photographs.Settings(seeds=2), 0.3)
+    first, second = photographs.product_trials(
+        tmp_path / "data", photographs.Settings(seeds=2), 0.3
+    )
     assert first.seen.data.shape == (20, 8, 16, 32) and first.examples.shape == (2, 2, 16, 32)
     assert first.drifting and not first.seen.defective.any()
     assert 0 < first.test.defective.sum() == second.test.defective.sum()

@@ -15,6 +15,8 @@ POLICIES = {
     "policy-1-ppo": {"algorithm": "ppo"},
     "policy-1-per-agent": {"algorithm": "dqn", "per_agent": True},
     "policy-1-classifier": {"algorithm": "classifier"},
+    "policy-2-recurrent": {"algorithm": "recurrent-ppo", "distinct": True, "inertia": 1},
+    "policy-2-per-agent": {"algorithm": "ppo", "per_agent": True, "width": 0},
 }
 
 
@@ -49,6 +51,6 @@ if __name__ == "__main__":
     small = {"agents_per_problem": 2, "width": 8, "hidden": 4, "steps": 100, "checkpoints": 2}
     for name, settings in POLICIES.items():
         if not (FIXTURES / name).exists():
-            trained = train(scenario=FIXTURES / "scenario-1", **small, **settings)
+            trained = train(scenario=FIXTURES / "scenario-1", **small | settings)
             trained.save(FIXTURES / name)
             save_file({"scores": scores(trained)}, FIXTURES / f"{name}.safetensors")

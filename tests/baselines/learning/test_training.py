@@ -144,3 +144,20 @@ def test_the_command_writes_a_policy_and_its_curves(tmp_path, capsys):
 def test_training_on_a_gpu_learns(tmp_path):
     train("ppo", out=tmp_path, device="cuda", **QUICK)
     assert compare({"gpu": tmp_path}, episodes=20).estimate("gpu").low > 0.3
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"steps": 3}, "one training episode"),
+        ({"algorithm": "classifier", "width": 0}, "width"),
+        ({"label_weight": 1, "width": 0}, "width"),
+        ({"algorithm": "recurrent-ppo", "per_agent": True}, "per_agent"),
+        ({"team_share": 2}, "team_share"),
+        ({"distinct": "no"}, "distinct"),
+    ],
+)
+def test_bad_settings_are_named_and_write_nothing(given, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        train(out=tmp_path / "run", **given)
+    assert not (tmp_path / "run").exists()

@@ -62,6 +62,8 @@ def run(study: Settings, runner: Runner) -> Report:
         jobs[name, algorithm, seed] = partial(train_and_test, scenario, training, study.episodes)
     learned = runner.run(jobs)
     origins = dict(zip(jobs, runner.origins, strict=True))
+    if study.ship:
+        runner.origins.clear()  # The page gives the origins of all shipped runs, added below.
     controls = runner.run(
         {name: partial(play_controls, one, study.episodes) for name, one in scenarios.items()}
     )
@@ -70,14 +72,19 @@ def run(study: Settings, runner: Runner) -> Report:
         env = maetad_env.parallel_env(scenario, split="test")
         settings = describe_episodes(env, study.episodes, 0)
         runs = {policy: [Run(**one)] for policy, one in controls[name].items()}
+        trained: dict[str, list[Run]] = {}
         for algorithm in study.algorithms if name in study.scenarios else ():
             keys = [(name, algorithm, seed) for seed in range(study.seeds)]
-            runs[algorithm] = [Run(**learned[key]) for key in keys]
+            trained[algorithm] = [Run(**learned[key]) for key in keys]
             if study.ship:
                 LearnedPolicy.load(runner.folder(jobs[keys[0]])).save(SHIPPED / name / algorithm)
-                ship_results(settings, algorithm, runs[algorithm], [origins[key] for key in keys])
+                made = [origins[key] for key in keys]
+                ship_results(settings, algorithm, trained[algorithm], made)
         if study.ship and results_path(SHIPPED, name).exists():
-            runs |= published_runs(settings)
+            trained = published_runs(settings)
+            for made in storage.read_json(results_path(SHIPPED, name))["origins"].values():
+                runner.origins += made
+        runs |= {algorithm: trained[algorithm] for algorithm in LEARNED if algorithm in trained}
         comparisons[name] = Comparison(settings, runs)
     return show(comparisons, runner)
 
