@@ -37,6 +37,7 @@ _DQN = {"inertia": 0, "gae_lambda": 0.9, "exploration": 0.12}
 ALGORITHMS: dict[tuple[str, str], dict[str, Any]] = {
     ("large", "dqn"): {"gae_lambda": 0, "batch_size": 2048},
     ("servers", "dqn"): _DQN,
+    ("twins", "recurrent-ppo"): {"steps": 2_000_000, "entropy": 0.06, "learning_rate": 0.008},
     ("twins", "dqn"): _DQN | {"exploration": 0.15},
     ("congested", "dqn"): _DQN | {"team_share": 0, "learning_rate": 0.006, "exploration": 0.08},
     ("convention", "dqn"): {"exploration": 0.1},
