@@ -11,8 +11,6 @@ from torch import Tensor
 from maetad_baselines.learning.learner import Experience, Learner
 
 _REPLAY_BATCHES = 8
-# One move changes a value little, so an untrained network's advantages should be small too.
-_ADVANTAGE_SCALE = 0.1
 
 
 class DQN(Learner):
@@ -47,5 +45,4 @@ class DQN(Learner):
 def _action_values(outputs: Tensor) -> Tensor:
     """[T, M, R]: the state's value, plus each aggregator's advantage."""
     scores, values = outputs.unbind(-1)
-    scores = scores * _ADVANTAGE_SCALE
     return scores + (values - scores).mean(1, keepdim=True)

@@ -18,7 +18,7 @@ _FIND_TEAMMATES = _COORDINATION | {"team_share": 0.5, "value_weight": 5}
 
 SCENARIOS: dict[str, dict[str, Any]] = {
     "digits": {"steps": 160_000},
-    "lookalike": {"steps": 800_000},
+    "lookalike": {"steps": 600_000},
     "shuffled": {"steps": 300_000},
     "stream": {"steps": 120_000, "gamma": 0.5},
     "large": {"steps": 100_000, "episode_steps": 5, "entropy": 0.08},
@@ -35,14 +35,17 @@ SCENARIOS: dict[str, dict[str, Any]] = {
 _DQN = {"inertia": 0, "gae_lambda": 0.9, "exploration": 0.12}
 
 ALGORITHMS: dict[tuple[str, str], dict[str, Any]] = {
-    ("large", "dqn"): {"gae_lambda": 0, "batch_size": 2048},
+    **{
+        (scenario, "dqn"): {"gae_lambda": 0, "batch_size": 2048}
+        for scenario in ("digits", "lookalike", "shuffled", "stream", "large")
+    },
     ("servers", "dqn"): _DQN,
     ("twins", "recurrent-ppo"): {"steps": 2_000_000, "entropy": 0.06, "learning_rate": 0.008},
     ("twins", "dqn"): _DQN | {"exploration": 0.15},
     ("congested", "dqn"): _DQN | {"team_share": 0, "learning_rate": 0.006, "exploration": 0.08},
     ("convention", "dqn"): {"exploration": 0.1},
-    ("lookalike", "recurrent-ppo"): {"steps": 1_200_000},
-    ("shuffled", "recurrent-ppo"): {"steps": 1_200_000},
+    ("lookalike", "recurrent-ppo"): {"steps": 1_000_000},
+    ("shuffled", "recurrent-ppo"): {"steps": 1_000_000},
 }
 """For one algorithm, on top of those."""
 

@@ -103,6 +103,7 @@ class LearnedPolicy(BatchedPolicy):
         """How it was trained: settings, environment, versions, learning curve and losses."""
         self._memory: Memory = None
         self._last_read: tuple[Tensor, Tensor] | None = None
+        self._last_seen: np.ndarray | None = None
 
     @property
     def curve(self) -> list[tuple[int, float]]:
@@ -112,18 +113,25 @@ class LearnedPolicy(BatchedPolicy):
     def start(self, env: Env) -> None:
         self.architecture.require_fit(env)
         super().start(env)
-        self._memory = self._last_read = None
+        self._memory = self._last_read = self._last_seen = None
 
     def reset(self) -> None:
         super().reset()
-        self._memory = self._last_read = None
+        self._memory = self._last_read = self._last_seen = None
 
     def choose(self, observations: np.ndarray) -> np.ndarray:
         """[..., N, O] observations to [..., N] actions, as `vector_env` takes them.
 
         A recurrent policy takes each call for the next step: call `reset` between episodes.
         """
-        return self.scores(observations).argmax(-1)
+        seen = np.array(observations)
+        last, self._last_seen = self._last_seen, seen
+        if self._memory or last is None or last.shape != seen.shape:
+            self._chosen = self.scores(seen).argmax(-1)
+        # Without a memory, a copy that observes the same chooses the same.
+        elif (changed := (seen != last).any((-2, -1))).any():
+            self._chosen[changed] = self.scores(seen[changed]).argmax(-1)
+        return self._chosen.copy()
 
     def scores(self, observations: np.ndarray) -> np.ndarray:
         """Like `choose`, but returns the [..., N, M] scores of all aggregators."""
