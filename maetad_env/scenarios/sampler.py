@@ -135,7 +135,8 @@ class GameSampler:
 def _line_sizes(
     scenario: Scenario, given: int | Sequence[int], n_lines: int, n_parts: int
 ) -> np.ndarray:
-    sizes = np.ravel(np.array(given, dtype=object)) if np.ndim(given) == 1 else [given] * n_lines
+    listed = np.array(given, dtype=object)
+    sizes = listed if listed.ndim == 1 else [given] * n_lines
     if len(sizes) != n_lines:
         raise ValueError(
             f"agents_per_problem has {len(sizes)} numbers for {n_lines} lines: "

@@ -136,6 +136,7 @@ class SensorTables(DataKind):
                 "scale": machine.units.scale,
                 "known": monitor.known,
                 "weights": monitor.weights,
+                "limits": monitor.limits,
                 "gap_inflation": monitor.gap_inflation,
                 "held_out": np.array(threshold.scores),
                 "incidents": machine.incidents,
@@ -162,6 +163,7 @@ class SensorTables(DataKind):
                 Gaussian(**own_past),
                 Gaussian(**same_row),
                 own["weights"],
+                own["limits"],
                 own["gap_inflation"],
             )
             score, rate, count = described["threshold"]

@@ -28,6 +28,7 @@ CHECKS = {"transformer": 0.4, "own past": 0.4, "same row": 0.2}
 _CONSTANT_MOVE, _FARTHEST = 10, 1e6
 # Past this, a check grows as the error and not as its square, so that no spike swamps a row.
 _ROBUST_FROM = 10
+_LOWEST_LIMIT, _PAST_LIMIT_GAIN = 3, 10
 _SWAMPED = 10
 _TRIAL_GAPS, _ROWS_WITH_TRIAL_GAPS, _HIGH_QUANTILE = (0, 0.25, 0.5, 0.75, 0.9), 5000, 0.98
 _MOST_TRAINING_NUMBERS = 2**22
@@ -77,6 +78,8 @@ class Monitor:
     same_row: Gaussian
     weights: np.ndarray
     """One for each of `CHECKS`. A check that does worse on held-out rows counts for less."""
+    limits: np.ndarray
+    """[L]: see `row_scores`."""
     gap_inflation: np.ndarray
     """[L + 1]: how much higher normal rows score with only so many sensors. It is divided out."""
 
@@ -85,6 +88,7 @@ class Monitor:
         checks.whole_number("cycle", self.cycle, 0, 2**40)
         checks.stored("known", self.known, "bool", n_sensors)
         checks.stored("weights", self.weights, "float64", len(CHECKS))
+        checks.stored("limits", self.limits, "float64", n_sensors)
         checks.stored("gap_inflation", self.gap_inflation, "float64", n_sensors + 1)
         for gaussian, shape in ((self.own_past, (n_sensors, size)), (self.same_row, (n_sensors,))):
             checks.stored("a mean", gaussian.mean, "float64", *shape)
@@ -122,11 +126,14 @@ class Monitor:
             Gaussian(*map(np.stack, zip(*each, strict=True))),
             Gaussian.fit(newest(readings)),
             np.ones(len(CHECKS)),
+            np.ones(len(each)),
             np.ones(len(each) + 1),
         )
-        errors = np.ma.masked_invalid(monitor.errors(some_readings(held_out)))
-        typical = np.ma.median(errors.mean(-1), axis=1).filled(1)
-        monitor = replace(monitor, weights=[*CHECKS.values()] / np.maximum(typical, 1))
+        errors = monitor.errors(some_readings(held_out))
+        typical = np.ma.median(np.ma.masked_invalid(errors).mean(-1), axis=1).filled(1)
+        weights = [*CHECKS.values()] / np.maximum(typical, 1)
+        limits = sensor_limits(np.tensordot(weights, errors, 1))
+        monitor = replace(monitor, weights=weights, limits=limits)
         return replace(monitor, gap_inflation=monitor._measure_inflation(held_out, seed))
 
     def _measure_inflation(self, held_out: Series, seed: int) -> np.ndarray:
@@ -156,6 +163,7 @@ class Monitor:
             self,
             detector=DetectorBank.from_weights(self.detector.settings, weights),
             known=self.known[order],
+            limits=self.limits[order],
             own_past=Gaussian(*(part[order] for part in self.own_past)),
             same_row=Gaussian(mean[order], covariance[np.ix_(order, order)]),
         )
@@ -180,13 +188,9 @@ class Monitor:
         for part in slices(len(rows), _NUMBERS_AT_ONCE // (len(self.known) * self.window)):
             errors = self.errors(series.readings(part, self.window, self.cycle))
             sensors[part] = (errors * self.weights[:, None, None]).sum(0)
-            rows[part] = self.combined(sensors[part])
+            inflation = self.gap_inflation[np.isfinite(sensors[part]).sum(1)]
+            rows[part] = row_scores(sensors[part], self.limits, int(self.known.sum())) / inflation
         return rows, sensors
-
-    def combined(self, sensors: np.ndarray) -> np.ndarray:
-        """[T]: the rows' scores, from [T, L] sensors' scores."""
-        inflation = self.gap_inflation[np.isfinite(sensors).sum(1)]
-        return row_scores(sensors, int(self.known.sum())) / inflation
 
     @cached_property
     def _folded(self) -> DetectorBank:
@@ -198,12 +202,20 @@ def robust(squares: np.ndarray) -> np.ndarray:
     return 2 * _ROBUST_FROM * (np.sqrt(1 + squares / _ROBUST_FROM) - 1)
 
 
-def row_scores(sensors: np.ndarray, n_sensors: int) -> np.ndarray:
+def sensor_limits(normal: np.ndarray) -> np.ndarray:
+    """[L]: twice the 95th percentile of each sensor's [T, L] scores on normal rows."""
+    present = (own[np.isfinite(own)] for own in normal.T)
+    highs = [np.quantile(own, 0.95) if len(own) else 0.0 for own in present]
+    return np.maximum(2 * np.array(highs, np.float64), _LOWEST_LIMIT)
+
+
+def row_scores(sensors: np.ndarray, limits: np.ndarray, n_sensors: int) -> np.ndarray:
     """[T]: the mean of [T, L] scores, or NaN if there are none.
 
+    What lies past a sensor's limit counts more, or one fault would be lost among many sensors.
     The mean of fewer sensors varies more. Its distance from 1 is scaled back to what all
     `n_sensors` would give, if they were independent.
     """
     count = np.isfinite(sensors).sum(1)
-    excess = np.nansum(sensors - 1, 1, np.float64)
+    excess = np.nansum(sensors - 1 + _PAST_LIMIT_GAIN * np.maximum(sensors - limits, 0), 1)
     return 1 + excess / np.sqrt(np.where(count > 0, count, np.nan) * n_sensors)

@@ -27,6 +27,13 @@ def test_a_sensor_that_leaves_the_others_within_its_range_is_an_event(fitted):
     assert 300 <= event.start < event.end <= 366 and event.sensors[0] == "temp"
 
 
+def test_one_faulty_sensor_is_not_lost_among_sixty():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(2200, 60)))
+    table.iloc[2100:, 7] += 4
+    scores = Scenario.from_tables(table[:2000], **QUICK).score_table(None, table[2000:])
+    assert scores.anomalous[105:].mean() > 0.95 and scores.events[-1].sensors == ("7",)
+
+
 def test_a_constant_that_moves_is_an_anomaly(fitted):
     table = plant(200, seed=1)
     table.loc[150:, "valve"] = 0.301

@@ -28,9 +28,15 @@ def test_the_stream_plays_each_servers_rows_in_order(device):
     assert len(set(times[0, :, 0])) > 40
 
 
-def test_good_routing_finds_the_real_incidents_better():
+def test_the_real_incidents_are_the_defects_that_compare_reports_on():
+    env = maetad_env.vector_env(200, STREAM, split="test")
+    env.reset(seed=0)
+    shown = (SERVERS.kind.defects()[env.batch.sample_ids] * env.batch.positions).any(-1)
+    assert shown.any() and np.array_equal(env.step(env.truth)[-1]["defective"], shown)
     found = maetad_baselines.compare([], scenario=STREAM, episodes=300, max_cycles=5)
-    assert found.detection("truth")["auroc"] > found.detection("random")["auroc"] + 0.05
+    assert found.detection("truth")["auroc"] > 0.6
+    quiet = maetad_baselines.compare([], scenario=STREAM, split="val", episodes=2)
+    assert quiet.detection("truth") is None
 
 
 def test_a_sensor_cannot_be_copied():

@@ -11,7 +11,7 @@ from sklearn.ensemble import IsolationForest
 
 from maetad_env.arrays import slices
 from maetad_env.tables.gaussian import Gaussian
-from maetad_env.tables.monitor import robust, row_scores
+from maetad_env.tables.monitor import robust, row_scores, sensor_limits
 from maetad_env.tables.transformer import Shown
 
 Scores: TypeAlias = Iterator[tuple[str, np.ndarray]]
@@ -44,13 +44,13 @@ class Rows:
         return squares.mean(-1).filled(np.nan)
 
     def errors(self, name: str, residuals: np.ndarray, usual: np.ndarray) -> Scores:
-        """The plain squared error, and MAETAD's way: each sensor's over its usual one, robustly."""
-        errors = self.by_sensor(residuals)
+        """The plain squared error, and MAETAD's ways. `usual` is `by_sensor` on training rows."""
+        errors, scale = self.by_sensor(residuals), np.nan_to_num(np.nanmean(usual, 0)) + 1e-3
         yield name, np.nansum(errors, 1) / np.isfinite(errors).sum(1).clip(min=1)
-        yield f"{name}, scaled by sensor", row_scores(robust(errors / usual), self.shape[1])
-
-    def usual(self, residuals: np.ndarray) -> np.ndarray:
-        return np.nan_to_num(np.nanmean(self.by_sensor(residuals), 0)) + 1e-3
+        scaled, count = robust(errors / scale), self.shape[1]
+        limits = sensor_limits(robust(usual / scale))
+        yield f"{name}, scaled by sensor", row_scores(scaled, limits + np.inf, count)
+        yield f"{name}, scaled by sensor, with limits", row_scores(scaled, limits, count)
 
 
 def with_smoothing(scores: Scores) -> Scores:
@@ -79,15 +79,15 @@ def pca(train: Rows, seed: int) -> Scorer:
         residuals = vectors - fitted.mean_ - leading @ fitted.components_[:count]
         return (leading**2 / fitted.explained_variance_[:count]).mean(1), residuals
 
-    usual = {count: train.usual(split(train.whole, count)[1]) for count in counts}
+    usual = {count: train.by_sensor(split(train.whole, count)[1]) for count in counts}
 
     def score(rows: Rows) -> Scores:
         for treatment, vectors in rows.filled.items():
             for count, share in zip(counts, ("70%", "90%", "99%"), strict=True):
                 name, (t2, residuals) = f"{treatment}, {share}", split(vectors, count)
-                plain, scaled = rows.errors(f"{name}, Q", residuals, usual[count])
-                yield from (plain, scaled, (f"{name}, T2", t2))
-                yield f"{name}, Q + T2", plain[1] / usual[count].mean() + t2
+                plain, *scaled = rows.errors(f"{name}, Q", residuals, usual[count])
+                yield from (plain, *scaled, (f"{name}, T2", t2))
+                yield f"{name}, Q + T2", plain[1] / np.nanmean(usual[count]) + t2
 
     return score
 
@@ -108,7 +108,7 @@ def nearest(train: Rows, seed: int) -> Scorer:
             closest[part] = np.argpartition(distances, (0, _NEIGHBOURS - 1))[:, :_NEIGHBOURS]
         return {k: vectors - known[closest[:, :k]].mean(1) for k in (1, _NEIGHBOURS)}
 
-    usual = {k: train.usual(own) for k, own in residuals(train).items()}
+    usual = {k: train.by_sensor(own) for k, own in residuals(train).items()}
 
     def score(rows: Rows) -> Scores:
         for k, own in residuals(rows).items():
@@ -135,7 +135,7 @@ def autoencoder(train: Rows, seed: int) -> Scorer:
     def residuals(vectors: np.ndarray) -> np.ndarray:
         return vectors - network(torch.tensor(vectors, dtype=torch.float32)).numpy(force=True)
 
-    usual = train.usual(residuals(train.whole))
+    usual = train.by_sensor(residuals(train.whole))
 
     def score(rows: Rows) -> Scores:
         for treatment, vectors in rows.filled.items():

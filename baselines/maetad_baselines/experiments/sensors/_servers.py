@@ -1,6 +1,6 @@
 """The jobs that score one server, or one set of servers, with sensors missing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,9 @@ import maetad_env
 from maetad_baselines.experiments.sensors import _peers
 from maetad_env.tables.fitting import prepared, series_of
 from maetad_env.tables.kind import sensor_tables
-from maetad_env.tables.monitor import CHECKS, robust, row_scores
+from maetad_env.tables.monitor import robust, row_scores, sensor_limits
 from maetad_env.tables.reading import read_table
+from maetad_env.tables.series import Series
 from maetad_env.tables.settings import TableSettings
 from maetad_env.tables.transformer import Shown
 
@@ -35,9 +36,8 @@ class Server:
         self.held = holders == np.arange(AGENTS)[:, None]
         """[AGENTS, L] bool."""
         table, self._settings = read_table(self.train.copy()), TableSettings()
-        self._units, self._cycle, (self._training, *_) = prepared(
-            table, self.sensors, self._settings
-        )
+        self._units, self._cycle, splits = prepared(table, self.sensors, self._settings)
+        self.training, self.held_out, _ = splits
 
     def test(self, missing: float) -> pd.DataFrame:
         """Each sensor is missing for each hour with this chance."""
@@ -45,12 +45,12 @@ class Server:
         draws = np.random.default_rng(self._seed).random((n_rows // _ROWS_AN_HOUR + 1, n_sensors))
         return self._test.mask(draws.repeat(_ROWS_AN_HOUR, 0)[:n_rows] < missing)
 
-    def readings(self, missing: float | None = None) -> np.ndarray:
-        """What MAETAD takes, of the test rows or else of the rows that it trains on."""
-        series = self._training
-        if missing is not None:
-            table = read_table(self.test(missing), self.sensors)
-            series = series_of(table, self.sensors, self._units, None)
+    def readings(self, missing: float) -> np.ndarray:
+        """What MAETAD takes of the test rows."""
+        table = read_table(self.test(missing), self.sensors)
+        return self.readings_of(series_of(table, self.sensors, self._units, None))
+
+    def readings_of(self, series: Series) -> np.ndarray:
         return series.readings(slice(None), self._settings.window, self._cycle)
 
     def cell(self, method: str, missing: float, *rows: np.ndarray, how: str = "") -> dict[str, Any]:
@@ -71,26 +71,30 @@ def score_maetad(folder: Path, content: str, name: str, steps: int, seed: int) -
     server, cells, alarms = Server(folder, name, seed), [], {}
     scenario = maetad_env.Scenario.from_tables({name: server.train}, steps=steps, seed=seed)
     monitor, count = sensor_tables(scenario.kind).machines[0].monitor, len(server.sensors)
-    for missing in MISSING:
-        scores, readings = (
-            scenario.score_table(name, server.test(missing)),
-            server.readings(missing),
-        )
-        alarms[f"{missing:.0%}"] = float(scores.anomalous[~server.anomalous].mean())
-        checks = dict(zip(CHECKS, monitor.errors(readings), strict=True))
+
+    def ablations(readings: np.ndarray) -> dict[str, list[np.ndarray]]:
+        """The sensors' scores: one array, or one for each agent."""
+        checks, weights = monitor.errors(readings), monitor.weights
         pieces = (np.where(held[:, None], readings, np.nan) for held in server.held)
-        agents = [np.tensordot(monitor.weights, monitor.errors(piece), 1) for piece in pieces]
-        gaussians = np.tensordot(monitor.weights[1:], [*checks.values()][1:], 1)
-        ablations = {
-            "transformer": [checks["transformer"]],
-            "gaussians": [gaussians / monitor.weights[1:].sum()],
-            "sensor": [checks["own past"]],
+        agents = [np.tensordot(weights, monitor.errors(piece), 1) for piece in pieces]
+        return {
+            "transformer": [checks[0]],
+            "gaussians": [np.average(checks[1:], 0, weights[1:])],
+            "sensor": [checks[1]],
             "pooled": [np.fmax.reduce(agents)],
             "agent": agents,
         }
+
+    normal = ablations(server.readings_of(server.held_out))
+    for missing in MISSING:
+        scores = scenario.score_table(name, server.test(missing))
+        alarms[f"{missing:.0%}"] = float(scores.anomalous[~server.anomalous].mean())
         cells.append(server.cell("maetad", missing, scores.rows))
-        for method, each in ablations.items():
-            cells.append(server.cell(method, missing, *(row_scores(one, count) for one in each)))
+        for method, each in ablations(server.readings(missing)).items():
+            limits = sensor_limits(np.fmax.reduce(normal[method]))
+            cells.append(
+                server.cell(method, missing, *(row_scores(s, limits, count) for s in each))
+            )
     plain = maetad_env.Scenario.from_tables({name: server.train}, steps=steps, seed=seed, cycle=0)
     cells += [
         server.cell("no cycle", missing, plain.score_table(name, server.test(missing)).rows)
@@ -113,7 +117,7 @@ def score_peers(
     folder: Path, content: str, name: str, peers: Sequence[str], seed: int
 ) -> dict[str, Any]:
     server = Server(folder, name, seed)
-    train = _peers.Rows(server.readings())
+    train = _peers.Rows(server.readings_of(server.training))
     scorers, cells = {peer: _peers.FITS[peer](train, seed) for peer in peers}, []
     for missing in MISSING:
         rows = _peers.Rows(server.readings(missing), train.gaussian)
@@ -129,24 +133,28 @@ def score_found_groups(
     """Sort the servers' agents with no labels, and score with the detectors that this trains."""
     servers = [Server(folder, name, seed) for name in names]
 
-    def rounds(missing: float | None) -> tuple[np.ndarray, np.ndarray]:
+    def rounds(each: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         data, positions = [], []
-        for server in servers:
-            readings = server.readings(missing)[-_ROUNDS if missing is None else 0 :]
+        for server, readings in zip(servers, each, strict=True):
             inputs, observed = Shown.of(readings)
             positions.append(server.held & (observed[:, None, :, 0] > 0))
             data.append(inputs[:, None, :, :-1] * positions[-1][..., None])
         return np.concatenate(data, 1), np.concatenate(positions, 1)
 
+    def scores(each: Iterable[np.ndarray]) -> list[np.ndarray]:
+        by_server = np.split(fit.score(*rounds(each)), len(servers), 1)
+        return [robust(np.fmax.reduce(own, 1)) for own in by_server]
+
+    training = rounds(server.readings_of(server.training)[-_ROUNDS:] for server in servers)
     try:
-        fit = maetad_env.fit_by_game(*rounds(None), len(servers), seed=seed, steps=steps)
+        fit = maetad_env.fit_by_game(*training, len(servers), seed=seed, steps=steps)
     except maetad_env.NoSignalError as error:
         return {"cells": [], "grouped": None, "refusal": str(error)}
+    limits = [*map(sensor_limits, scores(one.readings_of(one.held_out) for one in servers))]
     cells = []
     for missing in MISSING:
-        scores = np.split(fit.score(*rounds(missing)), len(servers), 1)
-        for server, own in zip(servers, scores, strict=True):
-            rows = row_scores(robust(np.fmax.reduce(own, 1)), len(server.sensors))
-            cells.append(server.cell("found", missing, rows))
+        found = scores(server.readings(missing) for server in servers)
+        for server, own, limit in zip(servers, found, limits, strict=True):
+            cells.append(server.cell("found", missing, row_scores(own, limit, len(limit))))
     truth = np.arange(len(servers)).repeat(AGENTS)
     return {"cells": cells, "grouped": float(adjusted_rand_score(truth, fit.profile))}

@@ -14,11 +14,12 @@ from typing import Any
 
 import numpy as np
 
-import maetad_baselines
+from maetad_baselines.evaluation.comparison import compare
 from maetad_baselines.evaluation.rollout import environments, rollout
 from maetad_baselines.experiments.report import Report, Table, with_margin
 from maetad_baselines.experiments.runner import Runner
 from maetad_baselines.experiments.sensors import Settings
+from maetad_baselines.policies import registry
 from maetad_env.scenarios import find_scenario
 
 _POLICIES = ("probe", "best-response", "best-response-inertia", "best-response-sequential")
@@ -33,7 +34,7 @@ def run(study: Settings, runner: Runner) -> Report:
 def policies(episodes: int, seed: int) -> list[dict[str, Any]]:
     servers = find_scenario("servers")
     still, stream = (
-        maetad_baselines.compare(_POLICIES, episodes=episodes, seed=seed, scenario=scenario)
+        compare(_POLICIES, episodes=episodes, seed=seed, scenario=scenario)
         for scenario in (servers, servers.with_rules(stream=True))
     )
     return [
@@ -58,7 +59,7 @@ def herding(episodes: int, seed: int) -> list[dict[str, Any]]:
         ("best-response-inertia", "sum"),
     ):
         env = environments(scenario="servers", split="test", merge=merge)(episodes)
-        played = rollout(maetad_baselines.policy(policy, seed), env, seeds)
+        played = rollout(registry.policy(policy, seed), env, seeds)
         before_last, previous, last = played.profiles[:, -3:].swapaxes(0, 1)
         sizes = (last[..., None] == np.arange(last.max() + 1)).sum(1)
         swinging = (last == before_last).all(1) & (last != previous).any(1)
