@@ -1,5 +1,6 @@
 """Trained policies, and their saved form."""
 
+import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -64,7 +65,8 @@ class Architecture:
             start, stop = self.layout["connection"]
             return PieceReader(self.parts, self.width, stop - start)
         recurrent = self.network == "recurrent-scorer"
-        shape = self.parts, self.width, self.hidden, self.distinct, self.inertia, recurrent
+        inertia = checks.number("inertia", self.inertia, 0, math.inf)
+        shape = self.parts, self.width, self.hidden, self.distinct, inertia, recurrent
         if self.per_agent:
             count = checks.whole_number("agents", self.n_agents, 1, MAX_AGENT_NETWORKS)
             return ScorerPerAgent([Scorer(*shape) for _ in range(count)])
@@ -126,7 +128,7 @@ class LearnedPolicy(BatchedPolicy):
         """
         seen = np.array(observations)
         last, self._last_seen = self._last_seen, seen
-        if self._memory or last is None or last.shape != seen.shape:
+        if self._memory or last is None or last.shape != seen.shape or seen.ndim < 3:
             self._chosen = self.scores(seen).argmax(-1)
         # Without a memory, a copy that observes the same chooses the same.
         elif (changed := (seen != last).any((-2, -1))).any():
@@ -137,7 +139,7 @@ class LearnedPolicy(BatchedPolicy):
         """Like `choose`, but returns the [..., N, M] scores of all aggregators."""
         device = next(self.network.parameters()).device
         rows = torch.as_tensor(observations, dtype=torch.float32, device=device)
-        shape, rows = rows.shape[:-1], rows.flatten(0, -2)
+        shape, rows = rows.shape[:-1], rows.reshape(-1, rows.shape[-1])
         if self._memory and self._memory[0].shape[2] != len(rows):
             raise ValueError("the number of agents changed within an episode: call reset() first")
         with plain_torch(device.type), torch.no_grad():
@@ -146,7 +148,7 @@ class LearnedPolicy(BatchedPolicy):
                 features = self.architecture.experience(rows)[None]
                 outputs, self._memory = self.network(reading, features, self._memory)
                 scores = outputs[0, ..., 0].T
-        return scores.reshape(*shape, -1).cpu().numpy()
+        return scores.reshape(*shape, -1).cpu().numpy().copy()
 
     def _read(self, rows: Tensor) -> Tensor:
         """Reading pieces costs the most, and outside a stream they last through an episode."""

@@ -26,7 +26,7 @@ def learner(scenario="digits", **given):
 
 
 def replay(played, scenario):
-    """The observations, rewards and infos of the same episodes, from an environment of their own."""
+    """The observations, rewards and infos of the same episodes, in an environment of their own."""
     env = maetad_env.vector_env(COPIES, scenario, max_cycles=STEPS, autoreset=False)
     env.reset(seed=0)
     first = env.reset()[0]
@@ -108,7 +108,7 @@ def test_central_facts_equal_a_loop_over_agents():
 
 
 def test_dqns_agents_explore_each_on_its_own_at_the_set_rate():
-    ours, _ = learner(algorithm="dqn", exploration=0.6)
+    ours, _ = learner(algorithm="dqn", exploration=0.4)
     scores = torch.tensor([[0.0], [2.0], [1.0]]).expand(3, 30_000)
     drawn = ours._draw(ours.probabilities(scores, remaining=0.5))
     np.testing.assert_allclose(drawn.bincount() / 30_000, [0.1, 0.8, 0.1], atol=0.01)
@@ -119,3 +119,14 @@ def test_minibatches_cover_each_whole_copy_once_an_epoch(batch_size, count):
     runs = learner(batch_size=batch_size, epochs=2)[0].minibatches()
     assert len(runs) == 2 * count and all(run.start % 12 == 0 for run in runs)
     assert [row for run in runs for row in range(36)[run]] == 2 * list(range(36))
+
+
+@pytest.mark.parametrize("scenario", ["shuffled", "stream"])
+def test_choosing_equals_scoring_every_observation_afresh(scenario):
+    ours, policy = learner(scenario)
+    fresh = LearnedPolicy(policy.architecture, policy.network, {})
+    steps = replay(ours.play(1), scenario)[0]
+    partly_changed = np.concatenate([steps[-1][:1], steps[1][1:]])
+    for seen in [*steps, steps[-1], partly_changed, steps[0][0], steps[0][0, 0]]:
+        fresh.reset()
+        np.testing.assert_array_equal(policy.choose(seen), fresh.scores(seen).argmax(-1))
