@@ -2,15 +2,17 @@
 
 import csv
 import re
-import warnings
+from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from maetad_env import checks
 
 _SAMPLE_LINES, _LONGEST_LINE = 2000, 2**17
+_CELLS_AT_ONCE = 2**20
 # A comma comes last, since it may be a decimal mark between the others.
 _SEPARATORS = "\t;|,"
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
@@ -52,21 +54,39 @@ def _read_csv(path: Path, text_column: str | None) -> pd.DataFrame:
         file.seek(0)
         for _ in range(header_line):
             file.readline()
-        with warnings.catch_warnings():
-            # A column of both numbers and text is reported later, with the value at fault.
-            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-            frame = pd.read_csv(
-                file,
-                sep=separator,
-                decimal=_decimal_mark(cells),
-                names=range(len(names)),
-                index_col=False,
-                skipinitialspace=True,
-                dtype=dict.fromkeys(texts, str),
-                na_values=["-", "?", "Nan", "NAN", "none", "na"],
-            )
+        chunks = pd.read_csv(
+            file,
+            sep=separator,
+            decimal=_decimal_mark(cells),
+            names=range(len(names)),
+            index_col=False,
+            skipinitialspace=True,
+            dtype=dict.fromkeys(texts, str),
+            na_values=["-", "?", "Nan", "NAN", "none", "na"],
+            chunksize=_CELLS_AT_ONCE // len(names) + 1,
+            low_memory=False,
+        )
+        frame = _joined((chunk.dropna(how="all") for chunk in chunks), len(names))
     frame.columns = pd.Index(names)
     return frame
+
+
+def _joined(chunks: Iterable[pd.DataFrame], n_columns: int) -> pd.DataFrame:
+    """Like `pd.concat`, but numbers go into buffers that grow, and are never held twice."""
+    numbers = [bytearray() for _ in range(n_columns)]
+    others: list[list[pd.Series]] = [[] for _ in range(n_columns)]
+    for chunk in chunks:
+        for i, part in chunk.items():
+            if part.dtype.kind in "iuf" and not others[i]:
+                numbers[i] += part.to_numpy(float).tobytes()
+            else:
+                others[i].append(part.copy())
+    columns = {}
+    for i, (buffer, rest) in enumerate(zip(numbers, others, strict=True)):
+        first = pd.Series(np.frombuffer(buffer), copy=False)
+        parts = [first, *rest] if len(first) else rest
+        columns[i] = pd.concat(parts, ignore_index=True) if rest else first
+    return pd.DataFrame(columns, copy=False)
 
 
 def _separator(lines: list[str]) -> str:

@@ -77,5 +77,6 @@ def plot(scores: "TableScores", path: storage.PathLike) -> None:
         panels[0].axhline(scores.threshold, color=_ALARM, linewidth=1, label="threshold")
         panels[0].set(title=f"{scores.machine}: {len(scores.events)} events", yscale="symlog")
         panels[0].set_ylim(bottom=0)
+        panels[0].yaxis.set_major_formatter("{x:,.0f}")
         panels[1].set_title("The sensors most to blame, in standard deviations", fontsize="medium")
         panels[-1].set_xlabel("row" if scores.times is None else str(scores.times.name))

@@ -93,12 +93,6 @@ def read_frames(
     names = (str(name).strip() for name in frame.columns)
     frame.columns = pd.Index([name or f"Unnamed: {i}" for i, name in enumerate(names)])
     _refuse_repeats([key_of(name) for name in frame.columns], "columns")
-    filled = np.zeros(len(frame), bool)
-    for name in frame.columns:
-        filled |= frame[name].notna().to_numpy()
-    # A file's empty lines are layout. A DataFrame's are rows with no readings.
-    if not (filled.all() or isinstance(source, pd.DataFrame)):
-        frame = frame[filled]
     if not len(frame):
         raise ValueError("it has no rows")
     column = next((name for name in frame.columns if by and key_of(name) == key_of(by)), None)
@@ -169,7 +163,8 @@ def _clock(frame: pd.DataFrame, given: str | None, sensors: Collection[str]) -> 
     # `T` may be a temperature, so numbers count as times only if none is repeated or missing.
     counts = [name for name in named if name not in text and _may_be_time(name, frame[name])]
     column = _column(frame, given) if given else next(iter([*dates, *counts]), None)
-    if column in dates and frame[column].duplicated().any():
+    # A date that several rows share may have its time of day in another column.
+    if column in dates and len({*dates, *of_day}) > 1 and frame[column].duplicated().any():
         finer = [name for name in dates if frame[name].is_unique]
         return [column, *of_day[:1]] if given or of_day or not finer else finer[:1]
     return [] if column is None else [column]

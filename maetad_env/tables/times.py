@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
+from maetad_env.arrays import slices
 from maetad_env.tables.settings import Step
 
 _DATE = re.compile(
@@ -15,6 +16,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _CLOCK = re.compile(r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)?", re.IGNORECASE)
+_AT_ONCE = 2**16
 _LONGEST_SKIP = 2**30
 _STEP_TOLERANCE, _ENOUGH_STEPS, _LEAST_USUAL_SHARE = 1.25, 20, 0.02
 
@@ -37,22 +39,23 @@ def read_times(name: str, column: pd.Series) -> pd.Index:
     if column.isna().any():
         row = int(column.isna().to_numpy().argmax()) + 1
         raise ValueError(f"row {row} has no time in the column {name!r}")
+    if column.dtype.kind == "f" and (column % 1 == 0).all():
+        column = column.astype(np.int64)
     if column.dtype.kind in "iufMm":
         return pd.Index(column, name=name)
-    text = column.astype(str).str.strip()
-    first = text.iloc[0]
+    first = str(column.iloc[0]).strip()
     # The year comes first only in one order, and dots are written only with the day first.
     orders = [False] if re.match(r"\d{4}", first) else [False, True]
     orders = [True] if re.match(r"\d\d?\. ?\d\d?\.", first) else orders
-    tried = [_parsed(text, day_first) for day_first in orders]
-    readable = sorted((times for times in tried if not times.hasnans), key=_unevenness)
+    tried = [_parsed(column, first, day_first) for day_first in orders]
+    readable = [times for times in tried if not times.hasnans]
     if not readable:
         row = max(int(times.isna().argmax()) for times in tried)
         raise ValueError(
-            f"{text.iloc[row]!r}, in row {row + 1} of the column {name!r}, is no date like "
+            f"{str(column.iloc[row])!r}, in row {row + 1} of the column {name!r}, is no date like "
             f"{first!r}: write dates as 2024-12-31 23:59:00"
         )
-    best, *others = readable
+    best, *others = sorted(readable, key=_unevenness) if len(readable) > 1 else readable
     if any(_unevenness(other) == _unevenness(best) and not other.equals(best) for other in others):
         raise ValueError(
             f"{first!r} in the column {name!r} may have the day or the month first: "
@@ -62,15 +65,18 @@ def read_times(name: str, column: pd.Series) -> pd.Index:
     return (best if zoned else best.tz_localize(None)).rename(name)
 
 
-def _parsed(text: pd.Series, day_first: bool) -> pd.DatetimeIndex:
+def _parsed(column: pd.Series, first: str, day_first: bool) -> pd.DatetimeIndex:
+    texts = (column.iloc[rows].astype(str).str.strip() for rows in slices(len(column), _AT_ONCE))
     with warnings.catch_warnings():
         # pandas warns where a date can only be read in the other order, and then does that.
         warnings.simplefilter("ignore", UserWarning)
-        guessed = guess_datetime_format(text.iloc[0], day_first) or "mixed"
-        spelling = "ISO8601" if re.match(r"\d{4}-", text.iloc[0]) else guessed
-        return pd.DatetimeIndex(
+        guessed = guess_datetime_format(first, day_first) or "mixed"
+        spelling = "ISO8601" if re.match(r"\d{4}-", first) else guessed
+        parts = [
             pd.to_datetime(text, format=spelling, dayfirst=day_first, utc=True, errors="coerce")
-        )
+            for text in texts
+        ]
+    return pd.DatetimeIndex(pd.concat(parts))
 
 
 def _unevenness(times: pd.Index) -> float:

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from maetad_env.tables import files
 from maetad_env.tables.reading import read_frames, read_table
 from table_support import SENSORS, plant, with_gaps
 
@@ -56,6 +57,15 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(spelling, tmp_path):
     table = read(saved(tmp_path, SPELLINGS[spelling]))
     assert_clean(table)
     assert (table.times == CLEAN["time"]).all()
+
+
+def test_a_file_that_is_read_in_many_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "_CELLS_AT_ONCE", 400)
+    table = CLEAN.assign(note=[None] * 300 + ["checked"] * 300)
+    assert_clean(read(saved(tmp_path, table.to_csv(index=False) + ",,,,,,,\n" * 200)))
+    table["flow"] = table["flow"].astype(object).mask(table.index == 500, "ERR")
+    with pytest.raises(ValueError, match="'ERR', in row 501"):
+        read(saved(tmp_path, table.to_csv(index=False)))
 
 
 def test_parquet_and_an_index_of_dates(tmp_path):
