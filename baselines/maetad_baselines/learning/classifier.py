@@ -45,12 +45,12 @@ def fit_classifier(
         # scikit-learn gives two classes a single logit, that of the second.
         weights[-1], biases[-1] = np.pad(weights[-1], [(0, 0), (1, 0)]), np.pad(biases[-1], (1, 0))
     # An aggregator that is never the true one scores lowest.
-    outputs = np.eye(env.single_action_space.n, dtype=np.float32)[model.classes_]
+    outputs = np.eye(int(env.single_action_space.n), dtype=np.float32)[model.classes_]
     weights[-1], biases[-1] = (
         weights[-1] @ outputs,
         biases[-1] @ outputs - 1e9 * (1 - outputs.sum(0)),
     )
-    named = {}
+    named: dict[str, np.ndarray] = {}
     for index, (weight, bias) in enumerate(zip(weights, biases, strict=True)):
         named |= {f"layers.{2 * index}.weight": weight.T, f"layers.{2 * index}.bias": bias}
     return architecture.with_weights({name: torch.tensor(array) for name, array in named.items()})

@@ -42,7 +42,8 @@ class RunFolder:
 
     def save_checkpoint(self, record: dict[str, Any], state: dict[str, np.ndarray]) -> None:
         storage.save_folder(self.path, "checkpoint", _CHECKPOINT_VERSION, record, state)
-        points = zip(record["curve"], [{}, *record["log"]], strict=True)
+        log: list[dict[str, float]] = [{}, *record["log"]]
+        points = zip(record["curve"], log, strict=True)
         rows = [{"steps": steps, "score": score, **figures} for (steps, score), figures in points]
         with storage.atomic_path(self.path / "curve.csv") as path, path.open("w") as file:
             table = csv.DictWriter(file, rows[-1], lineterminator="\n")

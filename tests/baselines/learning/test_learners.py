@@ -15,9 +15,11 @@ from maetad_baselines.policies.learned import Architecture, LearnedPolicy
 COPIES, STEPS = 3, 5
 
 
-def learner(scenario="digits", **given):
+def learner(scenario="digits", tensors=False, **given):
     settings = TrainSettings(episode_steps=STEPS, **given)
-    env = maetad_env.vector_env(COPIES, scenario, max_cycles=STEPS, autoreset=False)
+    env = maetad_env.vector_env(
+        COPIES, scenario, max_cycles=STEPS, autoreset=False, tensors=tensors
+    )
     env.reset(seed=0)
     architecture = Architecture.of(env, **settings.network)
     made = (DQN if settings.algorithm == "dqn" else PPO)(settings, architecture, env, 2.0, "cpu")
@@ -62,6 +64,12 @@ def test_playing_learning_and_the_policy_give_the_same_scores(scenario, given):
         scores = np.array([policy.scores(seen) for seen in replay(played, scenario)[0]])
         expected = played.outputs[..., 0].mT.reshape(scores.shape)
         np.testing.assert_allclose(scores, expected, atol=1e-5)
+
+
+def test_an_environment_of_tensors_as_on_a_gpu_gives_the_same_experience():
+    given = {"algorithm": "mappo", "label_weight": 1, "own_share": 0.5}
+    on_arrays, on_tensors = (learner("congested", t, **given)[0].play(1) for t in (False, True))
+    torch.testing.assert_close(on_arrays, on_tensors, atol=1e-3, rtol=1e-3)
 
 
 def test_an_agents_scores_depend_on_its_own_observations_and_on_its_past():

@@ -165,5 +165,10 @@ def section(comparisons: dict[str, Comparison], out: Path, prefix: str) -> Repor
     curves = Picture(out / f"{prefix}learning-curves.png", "Validation score through training")
     plots.plot_scores(panels, bars.path)
     plots.plot_learning(panels, curves.path)
-    chance = ["The chance that a run beats one of probe / classifier:", Table([*wins.values()])]
-    return Report(None, [Table([*scores.values()]), bars, curves, *(chance if wins else [])])
+    blocks: list[Table | Picture | str] = [Table([*scores.values()]), bars, curves]
+    if wins:
+        blocks += [
+            "The chance that a run beats one of probe / classifier:",
+            Table([*wins.values()]),
+        ]
+    return Report(None, blocks)
