@@ -6,7 +6,6 @@ from typing import NamedTuple, TypeAlias, cast
 import numpy as np
 from torch import Tensor
 
-from maetad_env.arrays import Array
 from maetad_env.detector import network
 from maetad_env.detector.bank import DetectorBank
 from maetad_env.detector.loss import hypersphere_loss
@@ -15,7 +14,7 @@ from maetad_env.detector.settings import DetectorSettings
 Parameters: TypeAlias = Mapping[str, Tensor]
 
 
-def on_tensors(function: Callable[..., Array]) -> Callable[..., Tensor]:
+def on_tensors(function: Callable[..., object]) -> Callable[..., Tensor]:
     """Tell the type checker that a function which is written for any back end runs on torch."""
     return cast("Callable[..., Tensor]", function)
 

@@ -309,10 +309,11 @@ class Scenario:
             settings = detector_settings(description["detector"])
             saved_kind = description["kind"]
             kind = _KINDS[saved_kind["name"]].from_saved(saved_kind, with_prefix("kind.", arrays))
+            rebuilt = kind.rebuilt_samples()
             return cls(
                 description["name"],
                 tuple(description["problems"]),
-                arrays.get("samples", kind.rebuilt_samples()),
+                arrays["samples"] if rebuilt is None else rebuilt,
                 arrays["labels"],
                 arrays["splits"],
                 Units(arrays["offset"], arrays["scale"]),

@@ -124,7 +124,8 @@ class SensorTables(DataKind):
             machine.units.check_against((len(self.sensors), 1))
 
     def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        described, arrays = [], {}
+        described = []
+        arrays: dict[str, np.ndarray] = {}
         for number, machine in enumerate(self.machines):
             monitor, threshold = machine.monitor, machine.threshold
             described.append(
@@ -142,7 +143,11 @@ class SensorTables(DataKind):
                 "incidents": machine.incidents,
                 **{f"detector.{name}": w for name, w in monitor.detector.weights.items()},
             }
-            pairs = (monitor.own_past, monitor.same_row, *machine.stretches)
+            pairs: list[Gaussian | Series] = [
+                monitor.own_past,
+                monitor.same_row,
+                *machine.stretches,
+            ]
             for name, pair in zip(_PAIRS, pairs, strict=True):
                 own |= {f"{name}.{field}": array for field, array in pair._asdict().items()}
             arrays |= {f"{number}.{name}": array for name, array in own.items()}

@@ -163,11 +163,13 @@ def _clock(frame: pd.DataFrame, given: str | None, sensors: Collection[str]) -> 
     # `T` may be a temperature, so numbers count as times only if none is repeated or missing.
     counts = [name for name in named if name not in text and _may_be_time(name, frame[name])]
     column = _column(frame, given) if given else next(iter([*dates, *counts]), None)
+    if column is None:
+        return []
     # A date that several rows share may have its time of day in another column.
     if column in dates and len({*dates, *of_day}) > 1 and frame[column].duplicated().any():
         finer = [name for name in dates if frame[name].is_unique]
         return [column, *of_day[:1]] if given or of_day or not finer else finer[:1]
-    return [] if column is None else [column]
+    return [column]
 
 
 def _may_be_time(name: str, column: pd.Series) -> bool:

@@ -71,7 +71,7 @@ class TableScores:
 
     def blamed(self, rows: slice | np.ndarray) -> tuple[str, ...]:
         """The sensors that scored highest over these rows, the worst first."""
-        totals = np.nansum(self.sensors[rows], 0, dtype=np.float64)
+        totals = np.nansum(self.sensors[rows], axis=0)
         worst = np.argsort(-totals, kind="stable")[:_MOST_BLAMED]
         return tuple(self.names[i] for i in worst if totals[i] >= _BLAMED_SHARE * totals.max())
 

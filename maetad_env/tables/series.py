@@ -46,7 +46,7 @@ class Series(NamedTuple):
 def _nearest_usual(newest: np.ndarray, earlier: np.ndarray) -> np.ndarray:
     """Of four or more cycles, the extremes are left out, so that an incident is not repeated."""
     low, next_low, high, next_high = np.multiply.outer(
-        np.float32([np.inf, np.inf, -np.inf, -np.inf]), np.ones_like(newest)
+        np.array([np.inf, np.inf, -np.inf, -np.inf], np.float32), np.ones_like(newest)
     )
     for values in earlier:
         # fmin and fmax pass over NaN, while minimum and maximum pass it on.

@@ -48,7 +48,8 @@ def fit(root: Path, out: Path, settings: dict[str, Any]) -> Report:
     seconds = time.perf_counter() - start
     scenario.save(out)
 
-    kind, summaries, rows, notes = sensor_tables(scenario.kind), [], [], {}
+    kind, summaries, rows = sensor_tables(scenario.kind), [], []
+    notes: dict[str, list[str]] = {}
     for name, machine in zip(scenario.problems, kind.machines, strict=True):
         used = [s for s, known in zip(kind.sensors, machine.monitor.known, strict=True) if known]
         unseen = dict.fromkeys(sorted(set(kind.sensors) - set(used)), "no values to learn from")
@@ -99,7 +100,9 @@ def detect(
 
     storage.check_writable(out)
     paths = list(dict.fromkeys(path for given in tables for path in _expand(given)))
-    summaries, events, stems = [], [], set()
+    summaries: list[dict[str, Any]] = []
+    events: list[dict[str, Any]] = []
+    stems: set[str] = set()
     for path in track(paths, "detecting", len(paths)):
         by_stem = path.stem in scenario.problems and not sensor_tables(scenario.kind).by
         name = machine or (path.stem if by_stem else None)
@@ -117,8 +120,8 @@ def detect(
     shown = ("table", "machine", "rows", "anomalous", "expected_by_chance", "events")
     rows = [{key.replace("_", " "): one[key] for key in shown} for one in summaries]
     note = f"{out} has each table's rows and events as CSV files, and a plot."
-    blocks = [Table(rows), *(["The worst events:", Table(events)] if events else []), note]
-    return Report({"tables": summaries, "worst_events": events}, blocks)
+    listed: list[Table | str] = ["The worst events:", Table(events)] if events else []
+    return Report({"tables": summaries, "worst_events": events}, [Table(rows), *listed, note])
 
 
 def _written(scores: "TableScores", stem: Path) -> dict[str, Any]:

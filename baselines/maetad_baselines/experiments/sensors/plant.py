@@ -85,7 +85,8 @@ def _ways(
     }
     for window in (3, 6) if peer == "pca" else (1, 3, 6):
         rows = _peers.Rows(training.readings(slice(window - 1, None), window, cycle))
-        score, ways = _peers.FITS[peer](rows, seed), {}
+        score = _peers.FITS[peer](rows, seed)
+        ways: dict[str, dict[str, np.ndarray]] = {}
         for name, one in series.items():
             tested = _peers.Rows(one.readings(slice(None), window, cycle), rows.gaussian)
             for way, found in _peers.with_smoothing(score(tested)):
