@@ -4,7 +4,7 @@ MAETAD beside other detectors, on real servers and a simulated plant. [sensors.m
 has the method, the data's layout and its credits. `DATA` held eight of the twelve servers of the
 Application Server Dataset, and eight of the 21 faults of the Tennessee Eastman benchmark. **These
 are not figures on either as a whole**, and they are from one seed. The design was tuned on servers
-1 to 3 only. The other five and the plant were scored after it was fixed.
+1 to 3 and on synthetic tables. The other five and the plant were scored once, after it was fixed.
 """
 
 import hashlib
