@@ -19,10 +19,11 @@ assert {"maetad_env/py.typed", "maetad_baselines/py.typed"} <= set(
 )
 
 from maetad_baselines import cli  # noqa: E402
+from maetad_env.scenarios import BUILT_IN  # noqa: E402
 
 assert Path(cli.__file__).is_relative_to(sys.prefix), "the checkout was imported, not the wheel"
 runpy.run_path("quickstart.py")
-for scenario in ("digits", "lookalike", "shuffled", "stream", "large"):
+for scenario in BUILT_IN:
     assert cli.main(["compare", "--scenario", scenario, "--episodes", "2"]) == 0
 assert cli.main(["compare", "probe", "--published"]) == 0
 print(f"{wheel.name}: {wheel.stat().st_size / 1e6:.1f} MB, and it runs offline")
