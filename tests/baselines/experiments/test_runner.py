@@ -76,7 +76,7 @@ def test_a_worker_with_other_code_is_refused():
         "baselines --steps 100",
         "baselines --episodes 10",
         "training --steps 5",
-        "training --scenarios digits",
+        "training --scenarios lookalike",
         "detection DATA --methods maetad",
         "detection DATA --resolution 56",
         "bench --rounds 1",
