@@ -7,8 +7,11 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
+from maetad_baselines.learning.settings import TrainSettings
 from maetad_baselines.policies.learned import FORMAT_VERSION, LearnedPolicy
+from maetad_baselines.policies.shipped import LEARNED, load_shipped
 from maetad_env import storage
+from maetad_env.scenarios import BUILT_IN
 from support import FIXTURES
 
 POLICIES = {
@@ -43,6 +46,13 @@ def test_a_policy_that_claims_a_huge_network_allocates_nothing(size, tmp_path):
     storage.save_folder(tmp_path, "policy", FORMAT_VERSION, description, weights)
     with pytest.raises(ValueError, match="damaged"):
         LearnedPolicy.load(tmp_path)
+
+
+@pytest.mark.parametrize("scenario", BUILT_IN)
+def test_shipped_policies_were_trained_with_todays_defaults(scenario):
+    for algorithm in LEARNED:
+        defaults = TrainSettings.for_scenario(scenario, algorithm)
+        assert load_shipped(algorithm, scenario).record["training"] == defaults.to_json()
 
 
 if __name__ == "__main__":
