@@ -52,7 +52,9 @@ def test_a_policy_that_claims_a_huge_network_allocates_nothing(size, tmp_path):
 def test_shipped_policies_were_trained_with_todays_defaults(scenario):
     for algorithm in LEARNED:
         defaults = TrainSettings.for_scenario(scenario, algorithm)
-        assert load_shipped(algorithm, scenario).record["training"] == defaults.to_json()
+        used = load_shipped(algorithm, scenario).record["training"]
+        unread = {} if algorithm == "dqn" else {"exploration": None}
+        assert used | unread == defaults.to_json() | unread
 
 
 if __name__ == "__main__":
