@@ -12,6 +12,8 @@ whole input is masked.
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from maetad_env import checks
 from maetad_env.arrays import (
     Array,
@@ -29,6 +31,9 @@ from maetad_env.detector import DetectorBank
 from maetad_env.game.utility import Utility, check_utility, marginal_share, pay
 
 MERGES = ("sum", "mean")
+
+# NumPy plays a large batch in runs that stay in the processor's cache.
+_NUMBERS_IN_CACHE = 2**17
 
 
 def equation_2(reconstruction: Array, data: Array, positions: Array) -> Array:
@@ -85,6 +90,11 @@ class RewardFunction:
         self, data: Array, positions: Array, profile: Array, overloaded: Array | None = None
     ) -> tuple[Array, Array]:
         """Return what agents are paid and their own Eq. (2), each [B, N]."""
+        if isinstance(data, np.ndarray) and len(data) > 1 and data.size > _NUMBERS_IN_CACHE:
+            given = [part for part in (data, positions, profile, overloaded) if part is not None]
+            runs = slices(len(data), _NUMBERS_IN_CACHE // data[0].size)
+            paid, own = np.concatenate([self.outcome(*(a[run] for a in given)) for run in runs], 1)
+            return paid, own
         pools = self.pools(data, positions, profile)
         reconstruction = in_each_game(self.reconstruct(pools, overloaded), profile)
         own = equation_2(reconstruction, data, positions)

@@ -100,7 +100,8 @@ def test_the_three_interfaces_give_one_trajectory(scenario):
 
 @pytest.mark.parametrize("utility", ["own", "marginal", "team"])
 @pytest.mark.parametrize("scenario", ["shuffled", "stream"])
-def test_each_copy_is_paid_by_its_own_game(scenario, utility):
+def test_each_copy_is_paid_by_its_own_game(scenario, utility, monkeypatch):
+    monkeypatch.setattr("maetad_env.game.reward._NUMBERS_IN_CACHE", 50_000)
     env = maetad_env.vector_env(150, scenario, utility=utility)
     env.reset(seed=0)
     games, actions = env.games, profiles(env, 150)
