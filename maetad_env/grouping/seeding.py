@@ -55,8 +55,8 @@ def seed_groups(rounds: Rounds, n_aggregators: int) -> np.ndarray:
 def _views(rounds: Rounds) -> Iterator[tuple[Rounds, int]]:
     """The rounds to look at in turn, each with the span to take means over."""
     # An agent that is absent for long seems to have a link that comes and goes.
-    attended = rounds.positions.any(2).all(1)
-    partly = MIN_ROUNDS <= attended.sum() < len(rounds)
+    attended = np.flatnonzero(np.all(rounds.positions.any(2), axis=1))
+    partly = MIN_ROUNDS <= len(attended) < len(rounds)
     for some in (rounds, rounds[attended]) if partly else (rounds,):
         yield some, 1
         yield from ((some, span) for span in _SPANS if len(some) >= span * _FEWEST_MEANS)

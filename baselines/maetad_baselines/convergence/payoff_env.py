@@ -29,7 +29,8 @@ class PayoffEnv:
         self.possible_agents = [f"agent_{index}" for index in range(game.n_agents)]
         self.observation_layout, space = lay_out(Experience.parts(game.n_aggregators))
         self.observation_spaces = dict.fromkeys(self.possible_agents, space)
-        self.action_spaces = dict.fromkeys(self.possible_agents, Discrete(game.n_aggregators))
+        actions: Discrete = Discrete(game.n_aggregators)
+        self.action_spaces = dict.fromkeys(self.possible_agents, actions)
 
     @property
     def profile(self) -> np.ndarray:

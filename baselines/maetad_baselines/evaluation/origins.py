@@ -36,7 +36,8 @@ def _training(policy: Policy, env: VectorMatchingEnv) -> Mapping[str, Any]:
         policy = load_shipped(policy.algorithm, env.scenario.name)
     if isinstance(policy, ModelPolicy):
         # A model that still holds its `MatchingVecEnv`.
-        held = getattr(unwrapped(getattr(policy.model, "env", None)), "env", None)
+        vec_env: Any = getattr(policy.model, "env", None)
+        held = getattr(unwrapped(vec_env), "env", None)
         return describe(held) if isinstance(held, VectorMatchingEnv) else {}
     record = getattr(policy, "record", None)
     return record.get("environment", {}) if isinstance(record, Mapping) else {}

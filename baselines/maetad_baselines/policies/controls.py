@@ -10,6 +10,10 @@ from maetad_env import Game
 from maetad_env.game import ties
 
 
+def _integers(rng: np.random.Generator, count: int, size: tuple[int, ...]) -> np.ndarray:
+    return rng.integers(count, size=size)
+
+
 class Random(BatchedPolicy):
     """Each agent picks an aggregator afresh at every step. It scores 0."""
 
@@ -17,7 +21,7 @@ class Random(BatchedPolicy):
         super().start(env)
         shape = table_shape(env)
         self.strategies = np.full(shape, 1 / shape[-1])
-        self._picks = RandomNumbers(partial(self.rng.integers, shape[-1]), env)
+        self._picks = RandomNumbers(partial(_integers, self.rng, shape[-1]), env)
 
     def choose(self, observations: np.ndarray) -> np.ndarray:
         return next(self._picks)
