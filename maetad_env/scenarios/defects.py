@@ -1,9 +1,7 @@
 """Synthetic local defects."""
 
-import numpy as np
-
 from maetad_env.arrays import Array, arange, namespace
-from maetad_env.draws import Draws, NumpyDraws
+from maetad_env.draws import Draws
 
 
 def add_defects(samples: Array, rate: float, draws: Draws) -> tuple[Array, Array]:
@@ -12,8 +10,6 @@ def add_defects(samples: Array, rate: float, draws: Draws) -> tuple[Array, Array
     The noise stays within the normal range, so a threshold on the readings cannot find it.
     Returns the new samples and the [..., L] defective positions.
     """
-    if isinstance(draws, np.random.Generator):
-        draws = NumpyDraws(draws)
     *batch, n_positions, n_features = samples.shape
     struck = draws.uniform((*batch, 1)) < rate
     position = draws.integers(0, n_positions, (*batch, 1))
