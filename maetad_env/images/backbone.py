@@ -77,6 +77,10 @@ class Backbone:
         digests = sorted(hashlib.sha256(w.float().numpy(force=True).data).digest() for w in weights)
         self.fingerprint = hashlib.sha256(b"".join(digests)).hexdigest()
         self._layers.to(self.device)
+        if self.device == "cpu" and torch.backends.mkldnn.is_available():
+            for path, layer in [*self._layers.named_modules()]:
+                if isinstance(layer, torch.nn.Linear):
+                    self._layers.set_submodule(path, _OneDnnLinear(layer))
 
     @classmethod
     def of(cls, images: ImageSettings, device: str = "cpu") -> "Backbone":
@@ -136,6 +140,17 @@ class Backbone:
         digest.update(tiles.tobytes())
         stored = self._caches.setdefault(cache, FeatureCache(cache))
         return stored.get(digest.hexdigest(), lambda: self.embed(tiles))
+
+
+class _OneDnnLinear(torch.nn.Module):
+    """The same layer. torch's own goes through MKL, which takes twice as long on AMD's CPUs."""
+
+    def __init__(self, layer: torch.nn.Linear) -> None:
+        super().__init__()
+        self._weight_and_bias = [w.detach().to_mkldnn() for w in layer.parameters()]
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return functional.linear(x.to_mkldnn(), *self._weight_and_bias).to_dense()
 
 
 def _dinov2(name: str, revision: str | None) -> "Dinov2Model":

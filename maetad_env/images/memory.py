@@ -1,4 +1,4 @@
-"""Chooses the prototypes of the `recall` architecture. No gradient is needed for them."""
+"""Chooses the prototypes and examples of the `recall` architecture. They need no gradient."""
 
 import numpy as np
 import torch
@@ -9,7 +9,6 @@ from maetad_env.images import recall
 from maetad_env.images.settings import RecallSettings
 
 _CANDIDATES = 2048
-_SAMPLES_FOR_VARIATION = 48
 _NEVER = 1e30
 
 
@@ -23,9 +22,7 @@ def memorise(
     """
     patches, owners = samples[usable], origins[:, None].expand_as(usable)[usable]
     centre = patches.mean(dim=0)
-    variances, axes = _principal_axes(patches - centre)
-    # Halfway to whitening, so that a few large components do not decide every look-up.
-    to_key = (axes * variances**-0.25)[:, -recall.KEY_SIZE :]
+    to_key = _to_key(patches - centre)
     count = min(settings.prototypes, len(patches))
     picks = farthest_points(patches @ to_key, count, first=0)
     # Every detector has the same number of slots, so that they stack. Spare ones come last.
@@ -33,41 +30,41 @@ def memorise(
     picks = picks.to(samples.device)[slots % count]
     keys = (patches[picks] - centre) @ to_key
     key_bias = keys.square().sum(dim=1) + 2 * keys @ (centre @ to_key) + _NEVER * (slots >= count)
+    outlines, known = samples @ to_key[:, -recall.EXAMPLE_SIZE :], usable[..., None]
+    # A gap in an example holds what is usual at its place.
+    outlines = outlines.where(known, (outlines * known).sum(0) / known.sum(0).clamp_min(1))
     memory = {
         "prototypes": patches[picks],
         "to_key": to_key,
         "keys": -2 * keys.T.contiguous(),
         "key_bias": key_bias[None],
+        "examples": outlines[example_rows(settings, usable.numpy(force=True))],
+        "unusual": torch.eye(len(centre), device=samples.device),
     }
     owners = owners[picks]
 
-    def residuals(row: int) -> Tensor:
-        return on_tensors(recall.residuals)(settings, memory, samples[row], owners == origins[row])
-
-    rows = usable.any(dim=1).nonzero()[:, 0].tolist()
-    rows = rows[:: max(1, len(rows) // _SAMPLES_FOR_VARIATION)]
-    usual = torch.cat([residuals(row)[usable[row]] for row in rows])
-    views = recall.views(settings, samples.shape[-1])
-    memory["unusual"] = torch.block_diag(*(_damping(usual[:, view]) for view in views))
-
     def errors_of(row: int) -> Tensor:
-        squares = (residuals(row) @ memory["unusual"]).square()
-        return torch.stack([squares[:, view].sum(-1) for view in views], dim=-1)
+        left = on_tensors(recall.residuals)(settings, memory, samples[row], owners == origins[row])
+        return on_tensors(recall.view_errors)(settings, left)
 
     errors = torch.stack([errors_of(row) for row in range(len(samples))]).numpy(force=True)
     return {name: array.numpy(force=True) for name, array in memory.items()}, errors
 
 
-def _damping(residuals: Tensor) -> Tensor:
-    """Normal patches often leave a residual along some directions, so less of those counts."""
-    variances, axes = _principal_axes(residuals)
-    return axes * (variances.mean() / variances).clamp_max(1).sqrt() @ axes.T
+def example_rows(settings: RecallSettings, usable: np.ndarray) -> np.ndarray:
+    """The samples that serve as examples, given [n, L] usable positions. Too few are repeated."""
+    rows = np.flatnonzero(usable.any(1))
+    return rows[np.linspace(0, len(rows) - 1, settings.examples).round().astype(int)]
 
 
-def _principal_axes(rows: Tensor) -> tuple[Tensor, Tensor]:
-    """Mean squares, rising and all positive, and the axes that they lie along."""
-    variances, axes = torch.linalg.eigh(rows.T @ rows / len(rows))
-    return variances.clamp_min(1e-4 * float(variances.mean()) + 1e-20), axes
+def _to_key(patches: Tensor) -> Tensor:
+    """The principal axes of centred patches, the largest last.
+
+    They are halfway to whitening, so that a few large components do not decide every look-up.
+    """
+    variances, axes = torch.linalg.eigh(patches.T @ patches / len(patches))
+    shares = variances / variances.mean().clamp_min(1e-20)
+    return (axes * shares.clamp_min(1e-4) ** -0.25)[:, -recall.KEY_SIZE :]
 
 
 def farthest_points(points: Tensor, count: int, first: int) -> Tensor:

@@ -1,19 +1,20 @@
 """The `recall` architecture, for positions that are the patches of a tiled photograph.
 
-Nothing predicts a patch's texture from its neighbours well enough to find a scratch, so three parts
+Nothing predicts a patch's texture from its neighbours well enough to find a scratch, so four parts
 share the work:
 
-- The *context* decoder is `network.forward`, blind to a position's whole tile. It reconstructs the
+- The *transformer* is `network.forward`, blind to a position's whole tile. It reconstructs the
   positions that are not observed.
 - An observed patch is *recalled* as a blend of its nearest normal prototypes. The *residual* is
   what that blend cannot explain. Features from two backbones are two *views*: each is blended on
   its own, and the patch's error is the geometric mean of theirs.
+- The *context's* error says whether the patch belongs where it is, given the other tiles.
 - The *gate* opens from 0 to 1, given each patch's errors, its features and those of the patches
   around it. The reconstruction moves away from a patch whose gate is open, as Eq. (1)'s second
-  term asks, and from one that is far from what the context predicts.
+  term asks, and from one that is out of place.
 
-Both only ever lengthen the residual, so the error is at least that of the recall: no setting of
-the learned weights copies the input.
+The last two only ever lengthen the residual, so the error is at least that of the recall: no
+setting of the learned weights copies the input.
 """
 
 from collections.abc import Sequence
@@ -36,6 +37,8 @@ if TYPE_CHECKING:
 
 KEY_SIZE = 64
 """Prototypes are looked up by this many principal components."""
+EXAMPLE_SIZE = 32
+"""Examples keep this many of those."""
 OPEN_GATE = 8.0
 """In training, the log of the factor by which an open gate raises the error."""
 FLOOR = 0.01
@@ -45,7 +48,7 @@ OUT_OF_PLACE = 2.5
 
 _RIDGE = 0.1
 _REACHES = (0.4, 1.2)  # of the neighbourhoods that the gate looks at, in patches
-_CONTEXT_GAIN = 8.0  # typical errors, for a context error of twice the limit
+_OTHER_TILES_WEIGHT = 4.0
 _COLLISION = 2.0  # a squared length, in units of a long prototype's
 _DETAIL_WEIGHT = 0.4
 _TINY = 1e-12
@@ -66,10 +69,12 @@ class Recall(Architecture):
 
     def widest(self, n_positions: int, n_features: int) -> int:
         search, blend = self.settings.prototypes, self.settings.neighbours * n_features
-        return max(super().widest(n_positions, n_features), search, blend)
+        examples = self.settings.examples * EXAMPLE_SIZE
+        return max(super().widest(n_positions, n_features), search, blend, examples)
 
     def weight_shapes(self, n_positions: int, n_features: int) -> dict[str, tuple[int, ...]]:
         key_size = min(KEY_SIZE, n_features)
+        examples = self.settings.examples, n_positions, min(EXAMPLE_SIZE, n_features)
         return {
             **network.weight_shapes(self.settings, n_positions, n_features),
             **_gate_shapes(self.settings, n_positions, n_features),
@@ -77,7 +82,8 @@ class Recall(Architecture):
             "to_key": (n_features, key_size),
             "keys": (key_size, self.settings.prototypes),
             "key_bias": (1, self.settings.prototypes),
-            "unusual": (n_features, n_features),
+            "examples": examples,
+            "unusual": (n_features, n_features),  # the identity, in fits since format 4
             "typical_errors": (1, 1, len(views(self.settings, n_features)) + 1),
         }
 
@@ -93,38 +99,35 @@ class Recall(Architecture):
         }
 
     def visibility(self, n_positions: int) -> np.ndarray:
-        """How much positions see of each other: the context's heads, then the neighbourhoods."""
+        """How much positions see of each other: the attention heads, then the neighbourhoods."""
         tile = tile_of_position(self.settings.tiles, n_positions)
         places = np.indices((isqrt(n_positions),) * 2).reshape(2, -1).T
         distance = np.linalg.norm(places[:, None] - places, axis=-1)[:, None]
         # Each head favours a different range, which a short training would not find by itself.
         ranges = 4.0 ** np.arange(self.settings.heads)[:, None]
-        context = np.exp((2 - distance) / ranges) * (tile[:, None] != tile)[:, None]
+        others = np.exp((2 - distance) / ranges) * (tile[:, None] != tile)[:, None]
         nearby = np.exp((1 - distance) / np.array(_REACHES)[:, None]) * (distance > 0)
-        rows = np.concatenate([part.reshape(-1, n_positions) for part in (context, nearby)])
+        rows = np.concatenate([part.reshape(-1, n_positions) for part in (others, nearby)])
         return np.where(rows > 1e-6, rows, 0).astype(np.float32)  # denormal numbers are slow
 
     def forward(self, weights: Weights, visible: Array, x: Array, observed: Array) -> Array:
         """Reconstruct x [M, P, L, d] from the positions where `observed` [M, P, L, 1] is 1."""
         xp = namespace(x)
-        predicted = context(self.settings, weights, visible, x, observed)
+        predicted = predict(self.settings, weights, visible, x, observed)
         residual = xp.zeros_like(x)
         for m in range(len(x)):
             seen = observed[m, ..., 0] > 0
             memory = {name: weight[m] for name, weight in weights.items()}
             residual[m][seen] = residuals(self.settings, memory, x[m][seen]) @ memory["unusual"]
-        parts = [
-            *(residual[..., view] for view in views(self.settings, x.shape[-1])),
-            predicted - x,
-        ]
-        errors = xp.stack([dot(gap, gap) for gap in parts], -1) / weights["typical_errors"]
+        context = context_errors(self.settings, weights, visible, x, observed)
+        errors = xp.concatenate([view_errors(self.settings, residual), context], -1)
+        errors /= weights["typical_errors"]
         opening = gate(weights, visible, x, observed, errors)
         recalled, typical = errors[..., :-1], weights["typical_errors"][..., :-1]
         error = agreed(recalled)
         excess = (errors[..., -1:] / OUT_OF_PLACE - 1).clip(min=0)
-        error = error + excess * (
-            _CONTEXT_GAIN if self.settings.context_error == "added" else error
-        )
+        unit = error if self.settings.context_error == "multiplied" else 1
+        error = error + self.settings.context_gain * excess * unit
         error = error * xp.exp(opening * (self.settings.gate_strength * OPEN_GATE))
         # The residual is stretched to that error, from its own: the views' weighted mean.
         stretch = xp.sqrt(error * (typical.sum(-1) / dot(recalled + FLOOR, typical))[..., None])
@@ -171,11 +174,35 @@ def _gate_shapes(
     }
 
 
-def context(
+def predict(
     settings: RecallSettings, weights: Weights, visible: Array, x: Array, observed: Array
 ) -> Array:
     """Predict each position from the observed positions of other tiles."""
     return network.forward(settings, weights, visible[: x.shape[2] * settings.heads], x, observed)
+
+
+def context_errors(
+    settings: RecallSettings, weights: Weights, visible: Array, x: Array, observed: Array
+) -> Array:
+    """[M, P, L, 1]: each patch's distance from the same place in the example that suits it best.
+
+    An example pays for what its other tiles match worse than the best example's. So a loose part
+    is compared with those in its own pose. With no examples, this is the transformer's error.
+    """
+    xp = namespace(x)
+    if not settings.examples:
+        missed = predict(settings, weights, visible, x, observed) - x
+        return dot(missed, missed)[..., None]
+    gaps = (
+        weights["examples"][:, None] - linear(x, weights["to_key"])[:, :, None, :, -EXAMPLE_SIZE:]
+    )
+    distances = dot(gaps, gaps).mT
+    widest_head = visible[settings.heads - 1 : x.shape[2] * settings.heads : settings.heads]
+    mismatch = (widest_head @ (distances * observed)) / (widest_head @ observed + _TINY)
+    mismatch -= xp.amin(mismatch, -1)[..., None]
+    errors = xp.amin(distances + _OTHER_TILES_WEIGHT * mismatch, -1)[..., None]
+    # What is out of place spans several patches. A lone odd one is left to the recall.
+    return xp.minimum(errors, around(visible, errors * observed, observed)[..., :1])
 
 
 def residuals(
@@ -206,6 +233,12 @@ def views(settings: RecallSettings, n_features: int) -> list[slice]:
     """The features that are blended together."""
     split = n_features - settings.detail
     return [slice(0, split), slice(split, n_features)] if settings.detail else [slice(0, split)]
+
+
+def view_errors(settings: RecallSettings, residual: Array) -> Array:
+    """[..., d] to each view's squared length, [..., views]."""
+    parts = (residual[..., view] for view in views(settings, residual.shape[-1]))
+    return namespace(residual).stack([dot(part, part) for part in parts], -1)
 
 
 def agreed(errors: Array) -> Array:

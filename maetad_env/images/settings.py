@@ -38,21 +38,26 @@ class RecallSettings(DetectorSettings):
     """How many normal positions are remembered."""
     neighbours: int = 12
     """How many prototypes are blended."""
+    examples: int = 256
+    """How many normal samples are remembered whole, in outline, to tell what belongs where."""
     detail: int = 0
     """This many of the last features are a second view, which is blended on its own."""
     context_error: str = "added"
     """Being out of place is `added` to a patch's error, or `multiplied` into it."""
+    context_gain: float = 6.0
+    """How many typical errors that is worth, at twice the limit of the context's error."""
     gate_strength: float = 0.15
     """The share of the gate's effect that is kept: real defects differ from training's."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.choice("context_error", self.context_error, ("added", "multiplied"))
-        for name, low in {"tiles": 1, "prototypes": 1, "neighbours": 1, "detail": 0}.items():
+        lowest = {"tiles": 1, "prototypes": 1, "neighbours": 1, "examples": 0, "detail": 0}
+        for name, low in lowest.items():
             object.__setattr__(self, name, checks.whole_number(name, getattr(self, name), low))
         checks.whole_number("neighbours", self.neighbours, 1, self.prototypes)
-        strength = checks.number("gate_strength", self.gate_strength)
-        object.__setattr__(self, "gate_strength", strength)
+        for name, high in {"context_gain": 1000, "gate_strength": 1}.items():
+            object.__setattr__(self, name, checks.number(name, getattr(self, name), 0, high))
 
 
 IMAGE_DETECTOR = RecallSettings(
@@ -80,9 +85,9 @@ class ImageSettings:
 
     backbone: PathLike = "facebook/dinov2-small"
     """A DINOv2 model: its name on the Hugging Face hub, or its folder."""
-    detail_backbone: PathLike | None = "timm/resnet18.a1_in1k"
+    detail_backbone: PathLike | None = None
     """A ResNet-18 or ResNet-34 in timm's format, whose first two stages give a second view."""
-    blocks: int = 5
+    blocks: int = 9
     """How many of the backbone's blocks are run."""
     resolution: int = 224
     """Images are squashed to this many pixels a side: a multiple of 4 patches, at most 32."""
@@ -97,6 +102,6 @@ class ImageSettings:
         if self.bit_depth is not None:
             depth = checks.whole_number("bit_depth", self.bit_depth, 8, 16)
             object.__setattr__(self, "bit_depth", depth)
-        lowest = {"blocks": 1, "resolution": 1, "max_images": 2, "synthetic_images": 1}
+        lowest = {"blocks": 1, "resolution": 1, "max_images": 2, "synthetic_images": 0}
         for name, low in lowest.items():
             object.__setattr__(self, name, checks.whole_number(name, getattr(self, name), low))

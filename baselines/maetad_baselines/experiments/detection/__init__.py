@@ -3,8 +3,12 @@
 MAETAD beside other detectors, on images with tiles missing. [detection.md](../detection.md) has the
 method and the data's credits. `DATA` is any folder of products. Here it held four of MVTec AD's
 objects and the surface of KolektorSDD, as the one texture, at 256 x 256 pixels. **These are not
-figures on MVTec AD as a whole**, and they are from one seed. Capsule has only 8 good test images,
-and toothbrush none. Settings were tuned on bottle and screw.
+figures on MVTec AD as a whole.** Capsule has only 8 good test images, and toothbrush none.
+
+Each test image has one seeded mask, the same for all methods. Only observed pixels are scored,
+pooled over a product. Image AUROC leaves out an image whose defect is wholly hidden. Every method
+trains on all the good images. Figures are in percent. n/a is undefined, for want of good images,
+defects or masks, and means leave it out.
 """
 
 from dataclasses import dataclass
@@ -18,23 +22,15 @@ from maetad_env import checks
 from maetad_env.images.folders import Product, find_products
 from maetad_env.images.settings import DEFAULT_CACHE, ImageSettings
 
-METHODS = {
-    "maetad": "MAETAD",
-    "alone": "MAETAD, each tile alone",
-    "nearest": "nearest neighbour",
-    "fastflow": "FastFlow",
-    "padim": "PaDiM",
-    "patchcore": "PatchCore",
-}
-PEERS = ("fastflow", "padim", "patchcore")
+PEERS = {"fastflow": "FastFlow", "padim": "PaDiM", "patchcore": "PatchCore"}
 
 
 @Parameter(name="*", group="Photographs")
 @dataclass(frozen=True, kw_only=True)
 class ImageOptions(ImageSettings):
     backbone: str = str(ImageSettings.backbone)
-    detail_backbone: None | str = str(ImageSettings.detail_backbone)  # noqa: RUF036 - tried first
-    """A ResNet-18 or ResNet-34 in timm's format, as a second view: a hub name, folder or none."""
+    detail_backbone: None | str = None  # noqa: RUF036 - tried first
+    """A ResNet-18 or ResNet-34 in timm's format, as a second view: a hub name or folder."""
 
 
 DEFAULT_IMAGES = ImageOptions()
@@ -51,14 +47,16 @@ class Settings(Study, _Data):
 
     products: tuple[str, ...] | None = None
     """The products to use. By default all."""
-    methods: tuple[str, ...] = tuple(METHODS)
-    """The last three need the peers extra."""
+    seeds: int = 3
+    """How many times MAETAD is trained."""
+    second_backbone: str = "timm/resnet18.a1_in1k"
+    """The detail backbone that an ablation adds."""
+    peers: tuple[str, ...] = tuple(PEERS)
+    """Those of the part `peers`, which needs the peers extra."""
     fastflow_steps: int = 500
     """FastFlow's training steps, of 4 images each."""
     speed: Path | None = None
     """Run the part `speed`, with this fitted scenario."""
-    seed: int = 0
-    """For training, and for the missing tiles."""
     cache: str = DEFAULT_CACHE
     """Keeps images' features for the next run. It is safe to delete."""
     device: str = "cpu"
@@ -69,10 +67,10 @@ class Settings(Study, _Data):
     LIBRARIES = ("transformers", "anomalib")
 
     def __post_init__(self) -> None:
-        checks.whole_number("--seed", self.seed, 0)
+        checks.whole_number("--seeds", self.seeds)
         checks.whole_number("--fastflow-steps", self.fastflow_steps)
-        for method in self.methods:
-            checks.choice("method", method, METHODS)
+        for peer in self.peers:
+            checks.choice("peer", peer, PEERS)
 
     def chosen_parts(self) -> list[str]:
         return list(self.parts) or ["speed" if self.speed else "comparison"]

@@ -1,140 +1,211 @@
-"""The jobs behind the table: each fits one method to one product, and tests it with gaps."""
+"""The jobs on MAETAD's features. Each fits to one product, and returns cells of the tables.
+
+A tile's features do not depend on the other tiles, so a missing tile is simply left out.
+"""
 
 from collections.abc import Callable, Iterable
-from itertools import product as combinations
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from PIL import Image
 
+from maetad_baselines.experiments.detection._cells import Cells
 from maetad_baselines.experiments.detection._search import NearestNeighbours
+from maetad_baselines.experiments.detection._structural import KINDS, with_structural_defect
 from maetad_baselines.experiments.detection._trial import (
-    Metrics,
+    MISSING,
+    SIDE,
     Prediction,
     Trial,
-    ap_and_auroc,
     observed_pixels,
 )
 from maetad_baselines.progress import track
 from maetad_env.detector import DetectorBank
-from maetad_env.images.backbone import IMAGENET_MEAN, Backbone
+from maetad_env.detector.training_set import TrainingSet
+from maetad_env.images import recall
+from maetad_env.images.backbone import Backbone
 from maetad_env.images.folders import Product
 from maetad_env.images.learning import Learner
 from maetad_env.images.maps import error_map, image_score, patch_errors
-from maetad_env.images.reading import read_image
-from maetad_env.images.recall import tile_of_position
-from maetad_env.images.settings import GRID, IMAGE_DETECTOR, TILES, ImageSettings
+from maetad_env.images.objective import with_context_limits
+from maetad_env.images.reading import read_image, resized_mask, square_pixels
+from maetad_env.images.settings import GRID, IMAGE_DETECTOR, ImageSettings
 from maetad_env.images.tiles import cut_tiles
 
-MISSING = (0.0, 0.25, 0.5, 0.75)
+MAETAD, ANYWHERE, SAME_POSITION = "MAETAD", "nearest anywhere", "nearest at the same position"
+ABLATED_AT = 0.5
+
+_STRUCTURAL_DEFECTS, _LARGEST_SIDE = 40, 1024
+
+Errors = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""From [n, L, d] samples and what is seen of them to [n, L] errors."""
 
 
-def score_peer(
-    product: Product, content: str, method: str, seed: int, steps: int
-) -> dict[str, Any]:
-    """Gaps are filled by the mean training image, or left blank: zero to the network.
+class Choice(NamedTuple):
+    """The settings that are chosen on the other products."""
 
-    `content` is a hash of the images, so that a result is kept only for those.
-    """
-    from maetad_baselines.experiments.detection._peers import Fastflow, Padim, Patchcore
-
-    trial, cells = Trial.read(product), []
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
-        peer = (
-            Fastflow(steps)
-            if method == "fastflow"
-            else Padim()
-            if method == "padim"
-            else Patchcore()
-        )
-        peer.fit(trial.good)
-    fillers = {"mean": trial.good.mean(0), "blank": 255 * np.array(IMAGENET_MEAN)}
-    for missing, gaps in combinations(MISSING, fillers):
-        if missing or gaps == "blank":
-            tiles = trial.observed_tiles(missing, seed)
-            prediction = peer.predict(trial.test, tiles, fillers[gaps].round().astype(np.uint8))
-            label = {"method": method, "missing": missing, "gaps": gaps}
-            cells.append(label | {"metrics": trial.measure(tiles, prediction)})
-    return {"cells": cells}
+    blocks: int
+    gate_strength: float
+    context_gain: float
 
 
-def score_on_features(
-    product: Product,
-    content: str,
-    method: str,
-    seed: int,
-    images: ImageSettings,
-    device: str,
-    cache: str,
-) -> dict[str, Any]:
-    """`nearest`, or `maetad` with `alone`. `content` is a hash of the images and the backbones.
+@dataclass(frozen=True)
+class Setup:
+    product: Product
+    content: str
+    """A hash of the images and the backbones."""
+    images: ImageSettings
+    device: str
+    cache: str
 
-    A tile's features do not depend on the other tiles, so a missing tile is simply left out.
-    """
 
-    def cut(paths: Iterable[Path]) -> np.ndarray:
-        return np.stack(
-            [cut_tiles(read_image(path, images.bit_depth), images.resolution) for path in paths]
-        )
+class Exam:
+    """A product's real and made-up tests, on the features of these `ImageSettings`."""
 
-    learner = Learner(Backbone.of(images, device), images, IMAGE_DETECTOR, seed, cache, track)
-    trial, good = Trial.read(product), cut(product.good)
-    test = learner.samples(product.name, cut(image.path for image in product.test))
-    found: dict[str, Any] = {"cells": []}
-    errors: dict[str, Callable[[np.ndarray], np.ndarray]]
-    if method == "nearest":
-        distances = nearest_distances(learner.samples(product.name, good), test)
-        errors = {"nearest": lambda _: distances}
-    else:
-        bank = learner.learn(product.name, good)
-        alone = errors_alone(bank, test)
-        errors = {
-            "maetad": lambda seen: patch_errors(bank, test, seen)[0],
-            "alone": lambda _: alone,
+    def __init__(self, setup: Setup, seed: int = 0, **images: Any) -> None:
+        self.product, settings = setup.product, replace(setup.images, **images)
+        backbone = Backbone.of(settings, setup.device)
+        self.learner = Learner(backbone, settings, IMAGE_DETECTOR, seed, setup.cache, track)
+        self.good = self._cut(map(self._read, self.product.good))
+        real, test = Trial.read(self.product), [self._read(one.path) for one in self.product.test]
+        self.trials, pictures = [real], [test]
+        if good := [test[index] for index in np.flatnonzero(~real.defective)]:
+            structural, made_up = _structural_trial(real, good)
+            self.trials.append(structural)
+            pictures.append(made_up)
+        self.samples = [self.learner.samples(self.product.name, self._cut(p)) for p in pictures]
+
+    @cached_property
+    def good_samples(self) -> np.ndarray:
+        return self.learner.samples(self.product.name, self.good)
+
+    def fit(self, **images: Any) -> DetectorBank:
+        learner = replace(self.learner, images=replace(self.learner.images, **images))
+        return learner.learn(self.product.name, self.good)
+
+    def cell(
+        self, method: object, errors: Errors, missing: float, guided: bool = True
+    ) -> dict[str, Any]:
+        measured = []
+        for trial, samples in zip(self.trials, self.samples, strict=True):
+            tiles = trial.observed_tiles(missing)
+            seen = tiles[:, recall.tile_of_position(GRID, samples.shape[1])]
+            found = np.where(seen, errors(samples, seen), np.nan)
+            guides = map(Image.fromarray, trial.test * guided)
+            maps = np.stack([*map(error_map, found, guides, observed_pixels(tiles))])
+            scores = np.array([*map(image_score, found)])
+            measured.append(trial.measure(tiles, Prediction(maps, scores)))
+        metrics = measured[0] | {
+            "structural_ap": measured[-1]["pixel_ap"] if measured[1:] else None
         }
-        found["sharing"] = sharing(bank, test[~trial.defective], seed)
-    for name, missing in combinations(errors, MISSING):
-        tiles = trial.observed_tiles(missing, seed)
-        seen = tiles[:, tile_of_position(GRID, test.shape[1])]
-        visible = np.where(seen, errors[name](seen), np.nan)
-        maps = map(error_map, visible, map(Image.fromarray, trial.test), observed_pixels(tiles))
-        metrics = trial.measure(tiles, Prediction(np.stack([*maps]), image_scores(visible)))
-        found["cells"].append({"method": name, "missing": missing, "metrics": metrics})
-    return found
+        labels = {"product": self.product.name, "seed": self.learner.seed}
+        return labels | {"method": method, "missing": missing, "metrics": metrics}
+
+    def _read(self, path: Path) -> Image.Image:
+        return read_image(path, self.learner.images.bit_depth)
+
+    def _cut(self, images: Iterable[Image.Image]) -> np.ndarray:
+        return np.stack([cut_tiles(image, self.learner.images.resolution) for image in images])
 
 
-def nearest_distances(good: np.ndarray, test: np.ndarray) -> np.ndarray:
-    """Squared, from each test patch to the nearest of all the patches of all the good images."""
-    search = NearestNeighbours(*(torch.from_numpy(x).flatten(0, 1) for x in (good, test[:4])))
-    return np.stack([search(torch.from_numpy(x))[0].square().numpy() for x in test])
+def _structural_trial(real: Trial, good: list[Image.Image]) -> tuple[Trial, list[Image.Image]]:
+    """The good test images, then copies of them with made-up defects."""
+    rng, images, masks = np.random.default_rng(0), [*good], [*real.defects[~real.defective]]
+    for number in range(_STRUCTURAL_DEFECTS):
+        image = good[number // len(KINDS) % len(good)]
+        picture = square_pixels(image, min(max(image.size), _LARGEST_SIDE))
+        changed, mask = with_structural_defect(picture, KINDS[number % len(KINDS)], rng)
+        images.append(Image.fromarray(changed))
+        masks.append(resized_mask(mask, (SIDE, SIDE)))
+    test, defective = np.stack([square_pixels(i, SIDE) for i in images]), np.any(masks, (1, 2))
+    located = np.ones(len(test), bool)
+    return Trial(real.product, real.good, test, defective, np.stack(masks), located), images
 
 
-def errors_alone(bank: DetectorBank, samples: np.ndarray) -> np.ndarray:
-    """Each tile's errors when the detector sees no other."""
-    tile = np.tile(tile_of_position(GRID, samples.shape[1]), (len(samples), 1))
-    return np.nansum([patch_errors(bank, samples, tile == own)[0] for own in range(TILES)], 0)
+def score_controls(setup: Setup) -> Cells:
+    exam = Exam(setup)
+    rows = (torch.from_numpy(x).flatten(0, 1) for x in (exam.good_samples, exam.samples[0][:4]))
+    search = NearestNeighbours(*rows)
+    anywhere = [[search(torch.from_numpy(x))[0].square() for x in own] for own in exam.samples]
+
+    # A feature is the mean of the first blocks, so this leaves the sum of blocks 3 to 9.
+    deep, shallow = (Exam(setup, blocks=blocks, detail_backbone=None) for blocks in (9, 2))
+    pairs = zip(*([one.good_samples, *one.samples] for one in (deep, shallow)), strict=True)
+    good, *tests = (torch.from_numpy(9 * nine - 2 * two).transpose(0, 1) for nine, two in pairs)
+    good, *tests = (x / x.norm(dim=-1, keepdim=True) for x in (good, *tests))
+    same_position = [(1 - (x @ good.mT).amax(-1).T).clamp_min(0) for x in tests]
+
+    def looked_up(found: Iterable[Any]) -> Errors:
+        known = {id(x): np.array(errors) for x, errors in zip(exam.samples, found, strict=True)}
+        return lambda samples, _: known[id(samples)]
+
+    methods = {ANYWHERE: looked_up(anywhere), SAME_POSITION: looked_up(same_position)}
+    return [exam.cell(*method, missing) for method in methods.items() for missing in MISSING]
 
 
-def sharing(bank: DetectorBank, good: np.ndarray, seed: int) -> Metrics:
-    """What the other tiles are worth, on good test images and on copies with a misplaced tile."""
-    if not len(good):
-        return {}
-    tile, rng = tile_of_position(GRID, good.shape[1]), np.random.default_rng(seed)
-    samples, misplaced = np.concatenate([good, good]), np.arange(2 * len(good)) >= len(good)
-    for sample in samples[len(good) :]:
-        target, source = rng.choice(TILES, 2, replace=False)
-        sample[tile == target] = sample[tile == source]
-    shared, alone = patch_errors(bank, samples)[0], errors_alone(bank, samples)
-    ratio = float(shared[~misplaced].mean() / alone[~misplaced].mean())
-    return {
-        "error lower by (%)": 100 * (1 - ratio),
-        "misplaced tile: image AUROC": ap_and_auroc(image_scores(shared), misplaced)[1],
-        "tile alone": ap_and_auroc(image_scores(alone), misplaced)[1],
+def score_choices(setup: Setup, seed: int, choices: list[Choice]) -> Cells:
+    """On whole images. The choices share their `blocks`, and so one fit."""
+    exam = Exam(setup, seed, blocks=choices[0].blocks)
+    bank = exam.fit()
+    return [exam.cell([*choice], _errors(_chosen(bank, choice)), 0.0) for choice in choices]
+
+
+def score_maetad(setup: Setup, seed: int, choice: Choice, second_backbone: str) -> Cells:
+    """At each share missing, and then with each part taken out or added."""
+    exam = Exam(setup, seed, blocks=choice.blocks)
+    bank = _chosen(exam.fit(), choice)
+    cells = [exam.cell(MAETAD, _errors(bank), missing) for missing in MISSING]
+
+    weights = {**bank.weights, "examples": bank.weights["examples"][:, :0]}
+    settings: Any = _changed(bank, examples=0).settings
+    predicting = DetectorBank.from_weights(settings, weights)
+    predicting = with_context_limits(settings, predicting, [TrainingSet.of(exam.good_samples)])
+    ablations = {
+        "each tile alone": _errors_alone(bank),
+        "without the context": _errors(_changed(bank, context_gain=0)),
+        "the transformer as the context": _errors(predicting),
+        "without the gate": _errors(_changed(bank, gate_strength=0)),
+        "without made-up defects": _errors(_chosen(exam.fit(synthetic_images=0), choice)),
+        "memory only": _errors(_changed(bank, context_gain=0, gate_strength=0)),
+        "context only": _context_errors(bank),
+        "transformer only": _context_errors(predicting),
     }
+    cells += [exam.cell(*ablation, ABLATED_AT) for ablation in ablations.items()]
+    cells.append(exam.cell("without the guided filter", _errors(bank), ABLATED_AT, guided=False))
+    exam = Exam(setup, seed, blocks=choice.blocks, detail_backbone=second_backbone)
+    two_views = _errors(_chosen(exam.fit(), choice))
+    return [*cells, exam.cell("with a second backbone", two_views, ABLATED_AT)]
 
 
-def image_scores(errors: np.ndarray) -> np.ndarray:
-    return np.array([image_score(image) for image in errors], np.float32)
+def _chosen(bank: DetectorBank, choice: Choice) -> DetectorBank:
+    return _changed(bank, gate_strength=choice.gate_strength, context_gain=choice.context_gain)
+
+
+def _changed(bank: DetectorBank, **settings: Any) -> DetectorBank:
+    return DetectorBank(replace(bank.settings, **settings), bank.weights, bank.visible)
+
+
+def _errors(bank: DetectorBank) -> Errors:
+    return lambda samples, seen: patch_errors(bank, samples, seen)[0]
+
+
+def _errors_alone(bank: DetectorBank) -> Errors:
+    """The same as hiding all the other tiles from each, in one pass."""
+    tile = recall.tile_of_position(GRID, bank.sample_shape[0])
+    reaches = len(bank.visible) // len(tile) - bank.settings.heads
+    row_tiles = np.concatenate([tile.repeat(bank.settings.heads), tile.repeat(reaches)])
+    visible = bank.visible * (row_tiles[:, None] == tile)
+    return _errors(DetectorBank(bank.settings, bank.weights, visible))
+
+
+def _context_errors(bank: DetectorBank) -> Errors:
+    def of_one(sample: np.ndarray, seen: np.ndarray) -> np.ndarray:
+        x, observed = (a.astype(np.float32)[None, None] for a in (sample, seen[:, None]))
+        settings: Any = bank.settings
+        return recall.context_errors(settings, bank.weights, bank.visible, x, observed).ravel()
+
+    return lambda samples, seen: np.stack([*map(of_one, samples, seen)])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import joblib
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,6 +13,9 @@ from maetad_env.images.reading import read_image, read_mask, resized_mask, squar
 from maetad_env.images.settings import GRID, TILES
 
 SIDE = 256  # anomalib's default input size, and the size at which every map is scored
+
+MISSING = (0.0, 0.25, 0.5, 0.75)
+METRICS = ("pixel_ap", "pixel_auroc", "image_auroc")
 
 Metrics = dict[str, float | None]
 """In percent. None means undefined."""
@@ -50,9 +54,9 @@ class Trial:
             located=np.array([not i.defective or i.mask is not None for i in product.test]),
         )
 
-    def observed_tiles(self, missing: float, seed: int) -> NDArray[np.bool_]:
+    def observed_tiles(self, missing: float) -> NDArray[np.bool_]:
         """[n, TILES], one mask an image. A larger share hides the same tiles and more."""
-        ranks = np.random.default_rng(seed).random((len(self.test), TILES)).argsort().argsort()
+        ranks = np.random.default_rng(0).random((len(self.test), TILES)).argsort().argsort()
         return np.asarray(ranks >= round(missing * TILES))
 
     def measure(self, tiles: NDArray[np.bool_], prediction: Prediction) -> Metrics:
@@ -63,7 +67,13 @@ class Trial:
         # An image whose whole defect is hidden is neither good nor detectable.
         hidden = self.defects.any(axis=(1, 2)) & ~(self.defects & observed).any(axis=(1, 2))
         _, image_auroc = ap_and_auroc(prediction.scores[~hidden], self.defective[~hidden])
-        return {"pixel_ap": pixel_ap, "pixel_auroc": pixel_auroc, "image_auroc": image_auroc}
+        return dict(zip(METRICS, (pixel_ap, pixel_auroc, image_auroc), strict=True))
+
+
+def content_of(product: Product) -> str:
+    """A hash of its files, so that a result is kept only for those. A bad file is refused."""
+    files = [*product.good, *(image.path for image in product.test)]
+    return str(joblib.hash([Trial.read(product), [path.read_bytes() for path in files]]))
 
 
 def ap_and_auroc(scores: np.ndarray, labels: np.ndarray) -> tuple[float | None, float | None]:

@@ -1,150 +1,146 @@
-"""With tiles missing.
+"""On products that were left out.
 
-This is the paper's Table 1. Each cell is pixel AP / pixel AUROC / image AUROC, in percent. n/a is
-undefined, for want of good images, defects or masks, and means leave it out.
+Each product is scored with the settings that did best on the *other* products, and figures are
+means over three seeds of training. The settings are DINOv2's depth, the gate's strength and the
+context's gain. They are ranked on whole images, by the mean of pixel AP, image AUROC and structural
+AP. The rest of the design was made with all five products in view.
 
-- Each image has one seeded mask, the same for all methods. Only observed pixels are scored, pooled
-  over a product. Image AUROC leaves out an image whose defect is wholly hidden. Every method trains
-  on all the good images.
-- The control, "nearest neighbour", is the distance to the nearest of all the training patches, with
-  MAETAD's features and interpolation.
-- The peers are anomalib's models at its defaults and 256 pixels: PaDiM and FastFlow with ResNet-18,
-  and PatchCore with WideResNet-50 and a 10% coreset. They keep their own blurred maps. Each figure
-  is the better of two treatments of the gaps: blank, or the mean training image. Our faster coreset
-  and search are tested to give anomalib's results, by `.ci/peers`.
-- FastFlow trains for 500 steps of 4 images, about four times as long as MAETAD's fit. It may gain
-  from more; `--fastflow-steps` raises it.
-- The paper uses all of MVTec AD, and gives no mask ratio, network size or treatment of the gaps. So
-  compare margins, not figures: it claims a lead of 17 points in pixel AP and 5 in pixel AUROC.
-- The last table shows what the other tiles are worth, on the good test images. A misplaced tile is
-  a copy of another tile of the same image.
+- The two *controls* give each patch its distance to the nearest of all the training patches:
+  *anywhere* in the images, on MAETAD's features; or *at the same position*, by the cosine of the
+  mean of DINOv2's blocks 3 to 9. Both get MAETAD's map, with its guided filter.
+- *Structural* defects are made up, and are reported apart. In 40 copies of a product's good test
+  images, a disc is removed, turned, swapped with another or doubled. On kolektor's plain grain
+  most of those do not show.
+- In the ablations, "context only" is the detector without its memory, and "transformer only" is the
+  paper's method: the error of the transformer's prediction. "Each tile alone" hides the others.
 """
 
-import math
-from collections.abc import Sequence
 from functools import partial
+from itertools import product as combinations
 from statistics import fmean
-from typing import Any
 
-import joblib
-
-from maetad_baselines.experiments.detection import METHODS, PEERS, Settings
-from maetad_baselines.experiments.detection._methods import MISSING, score_on_features, score_peer
-from maetad_baselines.experiments.detection._trial import Trial
+from maetad_baselines.experiments.detection import Settings
+from maetad_baselines.experiments.detection._cells import (
+    Cells,
+    by_product,
+    mean,
+    products_of,
+    shown,
+)
+from maetad_baselines.experiments.detection._methods import (
+    ABLATED_AT,
+    ANYWHERE,
+    MAETAD,
+    SAME_POSITION,
+    Choice,
+    Setup,
+    score_choices,
+    score_controls,
+    score_maetad,
+)
+from maetad_baselines.experiments.detection._trial import METRICS, MISSING, content_of
 from maetad_baselines.experiments.report import Picture, Report, Table
 from maetad_baselines.experiments.runner import Runner
 from maetad_baselines.progress import track
-from maetad_env import checks
 from maetad_env.images.backbone import Backbone
+from maetad_env.images.settings import IMAGE_DETECTOR
 from maetad_env.plotting import figure
 
-METRICS = ("pixel_ap", "pixel_auroc", "image_auroc")
-# MVTec AD's five, and the surface of KolektorSDD.
-TEXTURES = frozenset({"carpet", "grid", "leather", "tile", "wood", "kolektor"})
-TUNED_ON = frozenset({"bottle", "screw"})
-LEADS = {
-    "half missing: pixel AP over the best peer": (PEERS, 0.5, "pixel_ap"),
-    "half missing: pixel AUROC over the best peer": (PEERS, 0.5, "pixel_auroc"),
-    "half missing: pixel AP over the control": (("nearest",), 0.5, "pixel_ap"),
-    "whole images: pixel AP over PatchCore": (("patchcore",), 0.0, "pixel_ap"),
-    "whole images: image AUROC over PatchCore": (("patchcore",), 0.0, "image_auroc"),
-}
-
-Cells = Sequence[dict[str, Any]]
+BLOCKS, GATE_STRENGTHS, CONTEXT_GAINS = (5, 9), (0.1, 0.2), (3.0, 6.0)
+METHODS = MAETAD, ANYWHERE, SAME_POSITION
+RANKED_BY = {"pixel_ap": "pixel AP", "image_auroc": "image AUROC", "structural_ap": "structural AP"}
 
 
 def run(study: Settings, runner: Runner) -> Report:
-    if set(study.methods) & set(PEERS):
-        checks.installed("anomalib", "peers")
-    products, jobs = study.chosen_products(), {}
-    weights = Backbone.of(study.images).fingerprint
+    products, seeds = study.chosen_products(), range(study.seeds)
+    weights = Backbone(study.images.backbone, max(BLOCKS), study.second_backbone).fingerprint
     # Every file is read once first, so that a bad one does not stop the run after an hour.
-    for product in track(products, "checking", len(products)):
-        files = [*product.good, *(image.path for image in product.test)]
-        content = joblib.hash([Trial.read(product), [path.read_bytes() for path in files]])
-        for method in ("maetad" if name == "alone" else name for name in study.methods):
-            if method in PEERS:
-                job = partial(
-                    score_peer, product, content, method, study.seed, study.fastflow_steps
-                )
-            else:
-                where = study.seed, study.images, study.device, study.cache
-                job = partial(score_on_features, product, content + weights, method, *where)
-            jobs[product.name, method] = job
-    found = runner.run(jobs)
-    cells = [{"product": key[0], **cell} for key, one in found.items() for cell in one["cells"]]
-    sharing = [
-        {"other tiles": key[0], **x["sharing"]} for key, x in found.items() if "sharing" in x
-    ]
-    methods = [method for method in METHODS if method in study.methods]
-    blocks: list[Table | Picture] = [table(cells, methods, missing) for missing in MISSING]
-    if methods == list(METHODS):
-        blocks.append(leads(cells))
-    blocks.append(Picture(runner.out / "detection.png", "Pixel AP against the share missing"))
-    shown = {name: one for name, one in groups(cells).items() if name in ("all", "not tuned on")}
-    with figure(runner.out / "detection.png", len(shown)) as panels:
-        for panel, (group, names) in zip(panels, reversed(shown.items()), strict=True):
-            percents = [100 * share for share in MISSING]
-            for method in methods:
-                values = [mean(cells, names, method, share, "pixel_ap") for share in MISSING]
-                style = "s--" if method in PEERS else "o-"
-                panel.plot(percents, values, style, markersize=4, label=METHODS[method])
-            panel.set(xlabel="tiles missing (%)", ylabel="pixel AP (%)", xticks=percents)
-            panel.set(title=f"{group}: mean of {len(names)}", ylim=(0, None))
-    return Report({"cells": cells, "sharing": sharing}, blocks + [Table(sharing)] * bool(sharing))
-
-
-def groups(cells: Cells) -> dict[str, list[str]]:
-    """All the products, and those sets of them that are neither empty nor all."""
-    products = list(dict.fromkeys(cell["product"] for cell in cells))
-    subsets = {
-        "textures": [name for name in products if name.lower() in TEXTURES],
-        "objects": [name for name in products if name.lower() not in TEXTURES],
-        "not tuned on": [name for name in products if name.lower() not in TUNED_ON],
+    setups = {
+        one.name: Setup(one, content_of(one) + weights, study.images, study.device, study.cache)
+        for one in track(products, "checking", len(products))
     }
-    proper = {group: names for group, names in subsets.items() if 0 < len(names) < len(products)}
-    return proper | {"all": products}
+    grid = {
+        n: [*map(Choice._make, combinations([n], GATE_STRENGTHS, CONTEXT_GAINS))] for n in BLOCKS
+    }
+    trials = {
+        (name, n, seed): partial(score_choices, setups[name], seed, grid[n])
+        for name, n, seed in combinations(setups, BLOCKS, seeds)
+    }
+    tried = [cell for found in runner.run(trials).values() for cell in found]
+    choices = {name: best_choice([x for x in tried if x["product"] != name]) for name in setups}
+    jobs = {}
+    for name, setup in setups.items():
+        jobs[name, -1] = partial(score_controls, setup)
+        for seed in seeds:
+            jobs[name, seed] = partial(
+                score_maetad, setup, seed, choices[name], study.second_backbone
+            )
+    cells = [cell for found in runner.run(jobs).values() for cell in found]
+
+    picture = Picture(runner.out / "detection.png", "Pixel AP against the share missing")
+    percents = [100 * share for share in MISSING]
+    with figure(picture.path, 2) as panels:
+        titles = {"pixel_ap": "real defects", "structural_ap": "made-up structural defects"}
+        for panel, (metric, title) in zip(panels, titles.items(), strict=True):
+            for method in METHODS:
+                values = [mean(cells, metric, method=method, missing=share) for share in MISSING]
+                panel.plot(percents, values, "o-", markersize=4, label=method)
+            panel.set(xlabel="tiles missing (%)", ylabel="pixel AP (%)", xticks=percents)
+            panel.set(title=title, ylim=(0, 100))
+    blocks: list[Table | Picture | str] = [
+        "Real defects, as pixel AP / pixel AUROC / image AUROC:",
+        *(by_product(cells, METHODS, METRICS, share, "") for share in MISSING),
+        "Made-up structural defects, as pixel AP:",
+        *(
+            by_product(cells, METHODS, ["structural_ap"], x, "structural, ")
+            for x in (0, ABLATED_AT)
+        ),
+        picture,
+        "The ablations, as means over the products, ± half of the range over the seeds:",
+        ablations(cells),
+        "The settings, on whole images:",
+        settings(tried, choices),
+    ]
+    return Report({"cells": cells, "tried": tried, "choices": choices}, blocks)
 
 
-def mean(
-    cells: Cells, products: list[str], method: str, missing: float, metric: str
-) -> float | None:
-    """Over the products where it is defined. A peer counts its better treatment of the gaps."""
-    best: dict[str, float] = {}
-    for cell in cells:
-        wanted = (cell["method"], cell["missing"]) == (method, missing)
-        if (
-            wanted
-            and cell["product"] in products
-            and (value := cell["metrics"][metric]) is not None
-        ):
-            best[cell["product"]] = max(value, best.get(cell["product"], value))
-    return fmean(best.values()) if best else None
+def best_choice(tried: Cells) -> Choice:
+    """With no other product to choose on, the defaults."""
+
+    def merit(choice: Choice) -> float:
+        means = (mean(tried, metric, method=[*choice]) for metric in RANKED_BY)
+        return sum(value for value in means if value is not None)
+
+    default = Choice(max(BLOCKS), IMAGE_DETECTOR.gate_strength, IMAGE_DETECTOR.context_gain)
+    return max((Choice(*cell["method"]) for cell in tried), key=merit, default=default)
 
 
-def table(cells: Cells, methods: list[str], missing: float) -> Table:
-    def shown(products: list[str], method: str) -> str:
-        values = (mean(cells, products, method, missing, metric) for metric in METRICS)
-        return " / ".join("n/a" if value is None else f"{value:.1f}" for value in values)
+def ablations(cells: Cells) -> Table:
+    def with_range(method: str, metric: str) -> str:
+        labels = {"method": method, "missing": ABLATED_AT}
+        means = (mean(cells, metric, seed=seed, **labels) for seed in {x["seed"] for x in cells})
+        values = [value for value in means if value is not None]
+        return f"{fmean(values):.1f} ±{(max(values) - min(values)) / 2:.1f}" if values else "n/a"
 
-    lines = {name: [name] for name in groups(cells)["all"]}
-    if len(lines) > 1:
-        lines |= {f"mean: {group} ({len(one)})": one for group, one in groups(cells).items()}
+    def each_product(method: str) -> str:
+        labels = {"method": method, "missing": ABLATED_AT}
+        return shown(mean(cells, "pixel_ap", product=name, **labels) for name in products_of(cells))
+
+    methods = dict.fromkeys(x["method"] for x in cells if x["method"] not in METHODS[1:])
     rows = [
-        {f"{missing:.0%} missing": label} | {METHODS[m]: shown(names, m) for m in methods}
-        for label, names in lines.items()
+        {f"{ABLATED_AT:.0%} missing": method}
+        | {label: with_range(method, metric) for metric, label in RANKED_BY.items()}
+        | {f"pixel AP: {' / '.join(products_of(cells))}": each_product(method)}
+        for method in methods
     ]
     return Table(rows)
 
 
-def leads(cells: Cells) -> Table:
-    def lead(products: list[str], rivals: Sequence[str], missing: float, metric: str) -> str:
-        means = (mean(cells, products, method, missing, metric) for method in ("maetad", *rivals))
-        ours, *theirs = (math.nan if value is None else value for value in means)
-        return f"{ours - max(theirs):.1f}".replace("nan", "n/a")
-
+def settings(tried: Cells, choices: dict[str, Choice]) -> Table:
     rows = [
-        {"MAETAD's lead": label} | {name: lead(one, *how) for name, one in groups(cells).items()}
-        for label, how in LEADS.items()
+        {name.replace("_", " "): value for name, value in choice._asdict().items()}
+        | {label: shown([mean(tried, m, method=[*choice])]) for m, label in RANKED_BY.items()}
+        | {"chosen for": ", ".join(name for name, own in choices.items() if own == choice)}
+        for choice in dict.fromkeys(Choice(*cell["method"]) for cell in tried)
     ]
     return Table(rows)

@@ -8,7 +8,7 @@ peers fill theirs from a few images. `FITTED` is what `maetad fit DATA` saved.
 import numpy as np
 import torch
 
-from maetad_baselines.experiments.detection import METHODS, Settings
+from maetad_baselines.experiments.detection import PEERS, Settings
 from maetad_baselines.experiments.detection._trial import SIDE
 from maetad_baselines.experiments.report import Report, Table
 from maetad_baselines.experiments.runner import Runner
@@ -48,5 +48,6 @@ def run(study: Settings, runner: Runner) -> Report:
         "patchcore": lambda: len(patchcore.eval()(pixels()).anomaly_map),
     }
     found = dict(zip(jobs, rates([*jobs.values()], 0, 5), strict=True))
-    rows = [{product.name: METHODS[name], "images a second": rate} for name, rate in found.items()]
+    names = PEERS | {"maetad": "MAETAD"}
+    rows = [{product.name: names[name], "images a second": rate} for name, rate in found.items()]
     return Report(found, [Table(rows)])
