@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 _RECALL_SETTINGS = {
     "tiles": "tiles",
@@ -18,7 +18,7 @@ _RECALL_SETTINGS = {
 
 def migrate(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     """Rewrite both in place, from their `format_version` to the newest."""
-    for version, upgrade in enumerate((_from_format_1, _from_format_2), start=1):
+    for version, upgrade in enumerate((_from_format_1, _from_format_2, _from_format_3), start=1):
         if description["format_version"] <= version:
             upgrade(description, arrays)
 
@@ -45,3 +45,14 @@ def _from_format_2(description: dict[str, Any], arrays: dict[str, np.ndarray]) -
         kind |= {"name": "photographs", "revisions": [None, None], "bit_depth": None}
         kind["thresholds"] = [{**threshold, "scores": []} for threshold in kind["thresholds"]]
         arrays |= {f"kind.{name}": arrays.pop(name) for name in ("pixels", "projection")}
+
+
+def _from_format_3(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+    """Tables had the first three of the five checks, and neither scaled nor smoothed them."""
+    kind = description["kind"]
+    if kind["name"] == "tables":
+        for number in range(len(kind["machines"])):
+            own = f"kind.{number}."
+            arrays[own + "weights"] = np.pad(arrays[own + "weights"], (0, 2))
+            arrays[own + "scales"] = np.ones((5, len(kind["sensors"])))
+            arrays[own + "smoothing"] = np.array([1.0, 0.0, 0.0])

@@ -14,10 +14,11 @@ from maetad_env.detector import DetectorSettings
 from maetad_env.images.settings import Track
 from maetad_env.images.thresholds import Threshold, threshold
 from maetad_env.tables import times
+from maetad_env.tables.calibration import fit_monitor
 from maetad_env.tables.files import key_of
 from maetad_env.tables.kind import Machine, SensorTables
-from maetad_env.tables.monitor import Monitor, standardised, units_of, without_strays
 from maetad_env.tables.reading import Table, named_sources, naming, read_frames, read_table
+from maetad_env.tables.scaling import standardised, units_of, without_strays
 from maetad_env.tables.series import Series, find_cycle
 from maetad_env.tables.settings import MAX_SENSORS, TRAINING_STEPS, Machines, Step, TableSettings
 from maetad_env.units import Units
@@ -25,7 +26,7 @@ from maetad_env.units import Units
 FALSE_ALARM_RATE = 0.01
 _SPLIT_AT = (0.7, 0.9)
 _LEAST_ROWS, _LEAST_WINDOWS = 50, 10
-_MOST_HELD_OUT = 200_000
+_MOST_HELD_OUT, _MOST_HELD_OUT_NUMBERS = 200_000, 2**23
 # A cycle is used only if the held-out rows span this many, so that the threshold has seen its use.
 _CYCLES_HELD_OUT = 3
 # Bounds the samples that games are dealt from. Each split keeps its latest rows.
@@ -63,7 +64,7 @@ def fit_tables(
     checks.whole_number("the number of sensors", len(sensors), 2, MAX_SENSORS)
     for name, recording in recordings.items():
         with naming(name):
-            _check_length(len(recording.normal), settings.window, rate)
+            _check_length(len(recording.normal), len(sensors), settings.window, rate)
 
     numbers_each = len(recordings) * 3 * len(sensors) * (settings.window + 1)
     kept = max(_GAME_NUMBERS // numbers_each, _LEAST_WINDOWS * settings.window)
@@ -102,16 +103,20 @@ def _read(source: Machines, settings: TableSettings) -> dict[str, Table]:
     return tables
 
 
-def _check_length(n_rows: int, window: int, rate: float | None) -> None:
+def _check_length(n_rows: int, n_sensors: int, window: int, rate: float | None) -> None:
     least = max(_LEAST_ROWS, _LEAST_WINDOWS * window)
     if n_rows < least:
         raise ValueError(f"it has {n_rows} rows, and at least {least} are needed")
-    held_out = split_rows(n_rows)[1]
-    checked_rate(rate, min(held_out.stop - held_out.start, _MOST_HELD_OUT))
+    checked_rate(rate, _held_out_count(n_rows, n_sensors))
+
+
+def _held_out_count(n_rows: int, n_sensors: int) -> int:
+    """How many rows are cross-fitted, and set the threshold."""
+    return min(split_rows(n_rows)[1].stop, _MOST_HELD_OUT, _MOST_HELD_OUT_NUMBERS // n_sensors)
 
 
 def split_rows(n_rows: int) -> list[slice]:
-    """The rows that train, those that set the threshold, and those that measure it."""
+    """The rows that train the transformer, those that test it, and those that set nothing."""
     first, second = (round(share * n_rows) for share in _SPLIT_AT)
     return [slice(0, first), slice(first, second), slice(second, n_rows)]
 
@@ -130,8 +135,6 @@ def checked_rate(rate: float | None, n_held_out: int) -> float:
 def threshold_at(scores: Sequence[float] | np.ndarray, rate: float | None) -> Threshold:
     """From held-out rows' scores, of which NaN stands for a row with no readings."""
     present = np.compress(np.isfinite(scores), scores).tolist()
-    if not present:
-        raise ValueError("the rows from 70% to 90% of it, which set the threshold, are all empty")
     return threshold(present, checked_rate(rate, len(present)))
 
 
@@ -147,9 +150,20 @@ def prepared(
     series = series_of(table, sensors, units, times.sampling_step(table.times))
     series.values[splits[0]][np.isnan(training)] = np.nan
     train, held_out, last = (series.take(rows) for rows in splits)
+    if np.isnan(held_out.values[-_MOST_HELD_OUT:, np.isfinite(training).any(0)]).all():
+        raise ValueError("its rows from 70% to 90%, which test what was learned, are all empty")
     longest = int(np.ptp(held_out.ticks) + 1) // _CYCLES_HELD_OUT
     cycle = find_cycle(train, longest) if settings.cycle is None else settings.cycle
     return units, cycle, [train, held_out, last]
+
+
+def joined(table: Table, sensors: Sequence[str], train: Series, held_out: Series) -> Series:
+    """All rows that are learned from. The later ones may still hold error codes."""
+    values, ticks = map(np.concatenate, zip(train, held_out, strict=True))
+    later = slice(len(train.ticks), len(ticks))
+    for own, column in zip(values.T, table.columns(sensors), strict=True):
+        own[later][np.isnan(without_strays(column[: later.stop])[later])] = np.nan
+    return Series(values, ticks)
 
 
 def series_of(table: Table, sensors: Sequence[str], units: Units, step: Step | None) -> Series:
@@ -169,6 +183,7 @@ def _fit_machine(
 ) -> Machine:
     table, step = recording.normal, times.sampling_step(recording.normal.times)
     units, cycle, (train, held_out, last) = prepared(table, sensors, settings)
+    normal = joined(table, sensors, train, held_out)
     held_out, last = (rows.take(slice(-_MOST_HELD_OUT, None)) for rows in (held_out, last))
     test = last if recording.test is None else series_of(recording.test, sensors, units, step)
     incidents = np.zeros(test.values.shape, bool)
@@ -178,12 +193,10 @@ def _fit_machine(
 
     # Learned in the order of their names, so that the order of the columns changes nothing.
     order = np.argsort([key_of(name) for name in sensors])
-    by_name = (rows._replace(values=rows.values[:, order]) for rows in (train, held_out))
-    monitor = Monitor.fit(
-        next(by_name), next(by_name), settings.window, cycle, network, seed, device
-    )
-    monitor = monitor.of_sensors(order.argsort())
-    limit = threshold_at(monitor.score(held_out)[0], rate)
+    normal = normal._replace(values=normal.values[:, order])
+    counts = len(train.ticks), _held_out_count(len(table), len(sensors))
+    monitor, scores = fit_monitor(normal, *counts, settings.window, cycle, network, seed, device)
+    monitor, limit = monitor.of_sensors(order.argsort()), threshold_at(scores, rate)
     later = monitor.score(last)[0]
     measured = float((later > limit.score).sum() / max(np.isfinite(later).sum(), 1))
     stretches = tuple(

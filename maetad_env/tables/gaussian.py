@@ -8,8 +8,8 @@ import numpy as np
 from maetad_env.arrays import slices
 
 # Added to each variance, in standard deviations squared: a constant has none of its own.
-_RIDGE = 3e-4
-_EM_ROUNDS = 20
+RIDGE = 3e-4
+_EM_ROUNDS, _EM_ROUNDS_FROM_A_START = 20, 4
 _NUMBERS_AT_ONCE = 2**21
 
 
@@ -20,15 +20,16 @@ class Gaussian(NamedTuple):
     covariance: np.ndarray
 
     @classmethod
-    def fit(cls, vectors: np.ndarray) -> "Gaussian":
+    def fit(cls, vectors: np.ndarray, start: "Gaussian | None" = None) -> "Gaussian":
         """Maximise the likelihood of standardised vectors, by expectation-maximisation."""
         seen, size = np.isfinite(vectors), vectors.shape[1]
-        fitted = cls(np.zeros(size), np.eye(size))
+        fitted = start or cls(np.zeros(size), np.eye(size))
         vectors = vectors[seen.any(1)]
         if not len(vectors):
             return fitted
         gaps = not seen[np.ix_(seen.any(1), seen.any(0))].all()
-        for _ in range(_EM_ROUNDS if gaps else 1):
+        rounds = _EM_ROUNDS_FROM_A_START if start else _EM_ROUNDS
+        for _ in range(rounds if gaps else 1):
             mean, covariance = fitted
             pulls, precision = np.empty(vectors.shape), np.zeros((size, size))
             for rows, pull, precisions in fitted._solved(vectors):
@@ -38,7 +39,7 @@ class Gaussian(NamedTuple):
             shift = expected.mean(0)
             uncertainty = covariance - covariance @ precision @ covariance
             scatter = expected.T @ expected / len(vectors) - np.outer(shift, shift) + uncertainty
-            fitted = cls(mean + shift, (scatter + scatter.T) / 2 + _RIDGE * np.eye(size))
+            fitted = cls(mean + shift, (scatter + scatter.T) / 2 + RIDGE * np.eye(size))
         return fitted
 
     def pulls(self, vectors: np.ndarray) -> np.ndarray:
@@ -51,12 +52,12 @@ class Gaussian(NamedTuple):
         squares = np.vecdot(self.pulls(vectors), np.nan_to_num(vectors - self.mean))
         return squares / np.where(counts > 0, counts, np.nan)
 
-    def conditional_errors(self, vectors: np.ndarray) -> np.ndarray:
-        """[n, d]: each value's squared error given the others, over that error's variance."""
+    def conditional_residuals(self, vectors: np.ndarray) -> np.ndarray:
+        """[n, d]: each value's error given the others, in that error's standard deviations."""
         errors = np.full(vectors.shape, np.nan)
         for rows, pull, precisions in self._solved(vectors):
             diagonal = precisions.diagonal(axis1=1, axis2=2)
-            np.divide(pull**2, diagonal, out=errors[rows], where=diagonal > 0)
+            np.divide(pull, np.sqrt(diagonal), out=errors[rows], where=diagonal > 0)
         return errors
 
     def _solved(self, vectors: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:

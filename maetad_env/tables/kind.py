@@ -135,10 +135,7 @@ class SensorTables(DataKind):
             own = {
                 "offset": machine.units.offset,
                 "scale": machine.units.scale,
-                "known": monitor.known,
-                "weights": monitor.weights,
-                "limits": monitor.limits,
-                "gap_inflation": monitor.gap_inflation,
+                **{name: getattr(monitor, name) for name in _MONITOR_ARRAYS},
                 "held_out": np.array(threshold.scores),
                 "incidents": machine.incidents,
                 **{f"detector.{name}": w for name, w in monitor.detector.weights.items()},
@@ -164,12 +161,9 @@ class SensorTables(DataKind):
             monitor = Monitor(
                 DetectorBank.from_weights(settings, with_prefix("detector.", own)),
                 described["cycle"],
-                own["known"],
                 Gaussian(**own_past),
                 Gaussian(**same_row),
-                own["weights"],
-                own["limits"],
-                own["gap_inflation"],
+                **{name: own[name] for name in _MONITOR_ARRAYS},
             )
             score, rate, count = described["threshold"]
             machine = Machine(
@@ -192,4 +186,5 @@ def sensor_tables(kind: DataKind) -> SensorTables:
 
 
 _DESCRIBED = ("measured_rate", "step", "left_out")
+_MONITOR_ARRAYS = ("known", "scales", "weights", "smoothing", "limits", "gap_inflation")
 _PAIRS = ("own_past", "same_row", "train", "val", "test")

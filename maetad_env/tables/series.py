@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-_CYCLES_REMEMBERED = 7
+# So many earlier cycles give what is usual, and so many rows, this far apart, what is recent.
+_REMEMBERED, _RECENT_STEP = 7, 12
+RECENT_ROWS = _REMEMBERED * _RECENT_STEP
 _SHORTEST_CYCLE = 12
 # The sensors' mean autocorrelation must rise by this much, from its lowest, at a cycle's length.
 _LEAST_RISE, _LEAST_CORRELATION = 0.3, 0.25
@@ -28,7 +30,9 @@ class Series(NamedTuple):
     def at(self, ticks: np.ndarray) -> np.ndarray:
         """[..., L]: the values at these [...] ticks, and NaN where there is no row."""
         rows = np.searchsorted(self.ticks, ticks).clip(max=len(self.ticks) - 1)
-        return np.where((self.ticks[rows] == ticks)[..., None], self.values[rows], np.nan)
+        values = self.values.take(rows, 0)
+        values[self.ticks[rows] != ticks] = np.nan
+        return values
 
     def readings(self, rows: slice | np.ndarray, window: int, cycle: int) -> np.ndarray:
         """[n, L, window + 1], NaN at gaps. A sensor without its newest value has no reading."""
@@ -36,11 +40,31 @@ class Series(NamedTuple):
         recent = self.at(now + np.arange(1 - window, 1)[:, None])
         usual = np.full_like(recent[-1], np.nan)
         if cycle:
-            earlier = self.at(now - cycle * np.arange(1, _CYCLES_REMEMBERED + 1)[:, None])
-            usual = _nearest_usual(recent[-1], earlier)
+            usual = _nearest_usual(recent[-1], self._earlier(rows, cycle))
         readings = np.stack([*recent, usual], -1)
         readings[np.isnan(recent[-1])] = np.nan
         return readings
+
+    def off_median(self, rows: slice, step: int, least: int = 1) -> np.ndarray:
+        """[n, L]: each value less the median of those a multiple of `step` ticks before it.
+
+        Of an even number, the median nearest to the value is taken. Fewer than `least` give NaN.
+        """
+        earlier, values = self._earlier(rows, step), self.values[rows]
+        count = np.isfinite(earlier).sum(0)
+        middle = np.stack([(count - 1) // 2, count // 2])
+        low, high = np.take_along_axis(np.sort(earlier, 0), middle, 0)
+        return np.where(count >= least, values - values.clip(low, high), np.nan)
+
+    def shifts(self, rows: slice) -> np.ndarray:
+        """[n, L]: how far errors lie from their recent median, or from 0 if that is nearer.
+
+        So a slow drift is no shift, and nor is the end of a fault.
+        """
+        return np.minimum(abs(self.off_median(rows, _RECENT_STEP)), abs(self.values[rows]))
+
+    def _earlier(self, rows: slice | np.ndarray, step: int) -> np.ndarray:
+        return self.at(self.ticks[rows] - step * np.arange(1, _REMEMBERED + 1)[:, None])
 
 
 def _nearest_usual(newest: np.ndarray, earlier: np.ndarray) -> np.ndarray:
@@ -83,6 +107,6 @@ def find_cycle(series: Series, longest: int) -> int:
         return 0
     # The first peak is broad. Its multiples tell its length more exactly.
     near = np.arange(round(0.97 * good[0]), round(1.03 * good[0]) + 1)
-    multiples = np.arange(1, _CYCLES_REMEMBERED + 1)
+    multiples = np.arange(1, _REMEMBERED + 1)
     multiples = multiples[multiples * near[-1] < len(correlation)]
     return int(near[correlation[near[:, None] * multiples].sum(1).argmax()])
