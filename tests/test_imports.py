@@ -9,7 +9,7 @@ from support import ROOT
 # A module may import from its own layer, and from the layers before it.
 LAYERS = [
     "maetad_env.arrays maetad_env.checks maetad_env.storage maetad_env.plotting maetad_env.units"
-    " maetad_env.data_kind maetad_env.draws",
+    " maetad_env.data_kind maetad_env.draws maetad_env.torch_modes",
     "maetad_env.detector",
     "maetad_env.game maetad_env.images",
     "maetad_env.tables",

@@ -1,6 +1,8 @@
 """Trained detectors, stacked so that all aggregators run in one pass."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -61,6 +63,10 @@ class DetectorBank:
         """Return the detectors that a slice or an index array picks."""
         picked = {name: weight[detectors] for name, weight in self.weights.items()}
         return DetectorBank(self.settings, picked, self.visible)
+
+    def with_settings(self, **changes: Any) -> "DetectorBank":
+        """Return the same weights under other values of settings that do not shape them."""
+        return DetectorBank(replace(self.settings, **changes), self.weights, self.visible)
 
     def folded(self) -> "DetectorBank":
         """Return the same detectors in a form that runs faster, and cannot be trained or saved."""

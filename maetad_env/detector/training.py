@@ -14,6 +14,7 @@ from maetad_env.detector.bank import DetectorBank
 from maetad_env.detector.objective import Batch, Parameters
 from maetad_env.detector.settings import DetectorSettings
 from maetad_env.detector.training_set import TrainingSet
+from maetad_env.torch_modes import own_modes
 
 _WARM_UP_SHARE = 0.05
 _OUTLIER_GAIN = 7
@@ -43,7 +44,7 @@ def train_detectors(
     units = np.stack(centres)[:, None], np.reshape(spreads, (-1, 1, 1, 1))
     initial = [architecture.initial_weights(n_positions, n_features, rng) for _ in sets]
 
-    with torch.inference_mode(False):
+    with own_modes(device):
         objective = architecture.objective(sets, *units, device)
         samples = tensor(np.concatenate(standard))
         observed = tensor(np.concatenate([one.observed for one in sets])).float()
@@ -66,7 +67,8 @@ def train_detectors(
         return total
 
     weights = minimise(loss, initial, settings, device)
-    trained = {name: weight.numpy(force=True) for name, weight in objective.tied(weights).items()}
+    with own_modes(device):
+        trained = {name: w.numpy(force=True) for name, w in objective.tied(weights).items()}
     folded = network.in_units(trained, *units)
     return objective.completed(
         DetectorBank.from_weights(settings, folded | objective.fixed_weights)
@@ -80,7 +82,7 @@ def minimise(
     device: str,
 ) -> Parameters:
     """Stack each detector's initial weights, and descend a loss that draws its own batches."""
-    with torch.inference_mode(False), torch.enable_grad():
+    with own_modes(device), torch.enable_grad():
         stacked = {name: np.stack([one[name] for one in initial]) for name in initial[0]}
         weights = {k: torch.tensor(w, device=device).requires_grad_() for k, w in stacked.items()}
         optimiser = torch.optim.AdamW(

@@ -1,7 +1,6 @@
 """Episodes that are dealt and played on a torch device. A step never waits for the host."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -15,6 +14,7 @@ from maetad_env.envs.core import Core, State
 from maetad_env.envs.episodes import Episodes
 from maetad_env.envs.settings import EnvSettings
 from maetad_env.game import Game, GameBatch
+from maetad_env.torch_modes import own_modes
 
 
 class TorchDraws:
@@ -34,32 +34,6 @@ class TorchDraws:
     def permutations(self, values: Any, games: int) -> Any:
         order = self.uniform((games, *values.shape)).argsort(-1)
         return values.expand_as(order).gather(-1, order)
-
-
-@contextmanager
-def own_modes(device: str) -> Iterator[None]:
-    """Set aside the caller's autocast, inference mode and matrix precision: they change rewards."""
-    no_autocast = torch.autocast(torch.device(device).type, enabled=False)
-    with torch.inference_mode(False), torch.no_grad(), no_autocast, _full_precision():
-        yield
-
-
-@contextmanager
-def _full_precision() -> Iterator[None]:
-    """From torch 2.9 each back end has a setting too, and once one is used the getter raises."""
-    backends: Any = torch.backends
-    overall, each = "highest", []
-    with suppress(RuntimeError):
-        overall = torch.get_float32_matmul_precision()
-    if hasattr(backends, "fp32_precision"):
-        each = [(one, one.fp32_precision) for one in (backends.cuda.matmul, backends.mkldnn.matmul)]
-    torch.set_float32_matmul_precision("highest")
-    try:
-        yield
-    finally:
-        torch.set_float32_matmul_precision(overall)
-        for backend, precision in each:
-            backend.fp32_precision = precision
 
 
 @cache

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ from maetad_env.arrays import check_device
 from maetad_env.images.cache import FeatureCache
 from maetad_env.images.detail import DetailNetwork
 from maetad_env.images.settings import GRID, ImageSettings
+from maetad_env.torch_modes import own_modes
 
 if TYPE_CHECKING:
     from transformers import Dinov2Model
@@ -78,9 +80,9 @@ class Backbone:
         self.fingerprint = hashlib.sha256(b"".join(digests)).hexdigest()
         self._layers.to(self.device)
         if self.device == "cpu" and torch.backends.mkldnn.is_available():
-            for path, layer in [*self._layers.named_modules()]:
+            for layer in self._layers.modules():
                 if isinstance(layer, torch.nn.Linear):
-                    self._layers.set_submodule(path, _OneDnnLinear(layer))
+                    setattr(layer, "forward", partial(_through_onednn, layer))  # noqa: B010
 
     @classmethod
     def of(cls, images: ImageSettings, device: str = "cpu") -> "Backbone":
@@ -98,14 +100,14 @@ class Backbone:
                 f"not {resolution}"
             )
 
-    @torch.inference_mode()
     def embed(self, tiles: np.ndarray) -> np.ndarray:
         """[n, t, t, 3] bytes to [n, p, p, d] features, which are no longer than 1."""
         side = tiles.shape[1] // self.patch
-        pixels = normalised(tiles, self.device)
-        views = [self._mean_of_blocks(pixels, side)]
-        if self._detail is not None:
-            views.append(self._detail(pixels, side))
+        with own_modes(self.device):
+            pixels = normalised(tiles, self.device)
+            views = [self._mean_of_blocks(pixels, side)]
+            if self._detail is not None:
+                views.append(self._detail(pixels, side))
         features = torch.cat(views, dim=-1) / len(views) ** 0.5
         return features.numpy(force=True).reshape(len(tiles), side, side, -1)
 
@@ -142,15 +144,9 @@ class Backbone:
         return stored.get(digest.hexdigest(), lambda: self.embed(tiles))
 
 
-class _OneDnnLinear(torch.nn.Module):
-    """The same layer. torch's own goes through MKL, which takes twice as long on AMD's CPUs."""
-
-    def __init__(self, layer: torch.nn.Linear) -> None:
-        super().__init__()
-        self._weight_and_bias = [w.detach().to_mkldnn() for w in layer.parameters()]
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return functional.linear(x.to_mkldnn(), *self._weight_and_bias).to_dense()
+def _through_onednn(layer: torch.nn.Linear, x: torch.Tensor) -> torch.Tensor:
+    """The same product. torch's own goes through MKL, which takes twice as long on AMD's CPUs."""
+    return functional.linear(x.to_mkldnn(), layer.weight, layer.bias).to_dense()
 
 
 def _dinov2(name: str, revision: str | None) -> "Dinov2Model":

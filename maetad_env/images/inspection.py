@@ -27,6 +27,7 @@ GOOD, DEFECTIVE, UNKNOWN = "good", "defective", "unknown product"
 _PATCHES_TO_CHOOSE_BY = 48
 # The seam of a filled gap raises the errors beside it, by about this share.
 _SEAM_ALLOWANCE = 0.5
+_SHIFTS = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,15 +110,16 @@ class Inspector:
         features = image_features(
             image, observed, describe(source), self._backbone, self._photographs
         )
-        sample, seen = features.sample[None], features.seen[None]
         if index is None:
-            index = self._best_product(sample, seen)
-        errors = patch_errors(self._bank.take(slice(index, index + 1)), sample, seen)[0, 0]
-        errors /= 1 + _SEAM_ALLOWANCE * features.beside_gap
+            index = self._best_product(features.sample[None], features.seen[None])
+        detector = self._bank.take(slice(index, index + 1))
+        errors = _errors(detector, features)
         score, limit = image_score(errors), self.thresholds[index].score
         verdict = DEFECTIVE if score > limit else GOOD
         if product is None and _is_something_else(errors > limit, features):
-            verdict = UNKNOWN
+            # A part that is only out of place still looks like the product.
+            by_looks = _errors(detector.with_settings(context_gain=0), features)
+            verdict = UNKNOWN if _is_something_else(by_looks > limit, features) else verdict
         return Finding(verdict, self.products[index], score, limit, image, observed, errors)
 
     def anomaly_maps(
@@ -137,6 +139,29 @@ class Inspector:
         pairs = zip(images, regions, strict=True)
         return [self.inspect(image, product, region).anomaly_map() for image, region in pairs]
 
+    def tolerated_shift(self, product: str, good_images: Iterable[ImageSource]) -> float | None:
+        """How far good images may move, as a share of their side, before most are flagged.
+
+        It is the last of `0, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1` up to which at least half still
+        pass, of those that pass unmoved; None if none does. They move in turn in four directions.
+        """
+
+        def passes(image: np.ndarray, shift: float, direction: int) -> bool:
+            turned = np.rot90(image, direction)
+            rows = round(shift * len(turned))
+            moved = np.pad(turned, ((rows, 0), (0, 0), (0, 0)), "symmetric")[: len(turned)]
+            return self.inspect(np.rot90(moved, -direction), product).verdict == GOOD
+
+        images = [np.asarray(self.read(source)) for source in good_images]
+        if not (images := [image for image in images if passes(image, 0, 0)]):
+            return None
+        tolerated = 0.0
+        for shift in _SHIFTS:
+            if np.mean([passes(image, shift, turn) for turn, image in enumerate(images)]) < 0.5:
+                break
+            tolerated = shift
+        return tolerated
+
     def product_index(self, product: str | None) -> int | None:
         if product is None:
             return None
@@ -151,6 +176,11 @@ class Inspector:
         places = np.flatnonzero(seen)
         few.flat[places[np.linspace(0, len(places) - 1, _PATCHES_TO_CHOOSE_BY).astype(int)]] = True
         return int(np.nanmean(patch_errors(self._bank, sample, few), axis=-1).argmin())
+
+
+def _errors(detector: DetectorBank, features: ImageFeatures) -> np.ndarray:
+    errors = patch_errors(detector, features.sample[None], features.seen[None])[0, 0]
+    return errors / (1 + _SEAM_ALLOWANCE * features.beside_gap)
 
 
 def _is_something_else(wrong: np.ndarray, features: ImageFeatures) -> bool:

@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from maetad_env.arrays import dot, namespace, to_numpy
 from maetad_env.detector import DetectorBank
+from maetad_env.torch_modes import own_modes
 
 _WORST_SHARE = 0.008
 _DEEPEST_PIT = 0.3
@@ -29,7 +30,8 @@ def patch_errors(
         xp.asarray(np.stack([array] * len(bank), dtype=np.float32), device=bank.visible.device)
         for array in (samples, seen[..., None])
     )
-    residuals = bank(x, shown) - x
+    with own_modes(str(bank.visible.device)):
+        residuals = bank(x, shown) - x
     return np.where(seen, to_numpy(dot(residuals, residuals)), np.nan)
 
 

@@ -49,6 +49,7 @@ def _from_format_2(description: dict[str, Any], arrays: dict[str, np.ndarray]) -
 
 def _from_format_3(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     """Tables had the first three of the five checks, and neither scaled nor smoothed them."""
+    _without_examples(description["detector"], arrays)
     kind = description["kind"]
     if kind["name"] == "tables":
         for number in range(len(kind["machines"])):
@@ -56,3 +57,12 @@ def _from_format_3(description: dict[str, Any], arrays: dict[str, np.ndarray]) -
             arrays[own + "weights"] = np.pad(arrays[own + "weights"], (0, 2))
             arrays[own + "scales"] = np.ones((5, len(kind["sensors"])))
             arrays[own + "smoothing"] = np.array([1.0, 0.0, 0.0])
+
+
+def _without_examples(detector: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+    """Up to format 3, the context's error in `recall` was the transformer's, at a fixed gain."""
+    if detector["architecture"] == "recall":
+        multiplied = detector.get("context_error") == "multiplied"
+        detector |= {"examples": 0, "context_gain": 1.0 if multiplied else 8.0}
+        count, _, n_positions, n_features = arrays["detector.head_bias"].shape
+        arrays["detector.examples"] = np.zeros((count, 0, n_positions, min(32, n_features)))

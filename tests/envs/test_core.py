@@ -11,9 +11,10 @@ from maetad_env import EnvSettings
 from maetad_env.draws import NumpyDraws
 from maetad_env.envs.core import Core
 from maetad_env.envs.episodes import Episodes
-from maetad_env.envs.torch_episodes import TorchDraws, TorchEpisodes, own_modes
+from maetad_env.envs.torch_episodes import TorchDraws, TorchEpisodes
 from maetad_env.game import GameBatch
 from maetad_env.scenarios import find_scenario
+from maetad_env.torch_modes import own_modes
 from support import started
 
 EVERY_RULE = find_scenario("stream").with_rules(

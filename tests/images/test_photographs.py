@@ -3,9 +3,12 @@
 import json
 import os
 import shutil
+from copy import deepcopy
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -34,6 +37,8 @@ from maetad_env.images.maps import error_map
 from support import FIXTURES
 
 pytest.importorskip("transformers")
+
+HALVES = np.indices((4, 4))[1] < 2
 
 
 @pytest.fixture(scope="module")
@@ -128,6 +133,54 @@ def test_another_part_on_the_same_background_is_unknown(tmp_path):
     finding = inspector.inspect(on_background("green", 99))
     assert np.mean(finding.errors > finding.threshold) < 0.5
     assert finding.verdict == "unknown product"
+
+
+@pytest.fixture(scope="module")
+def boards(tmp_path_factory):
+    """Two products of the same two kinds of stripes: in fixed halves, and in shuffled tiles."""
+    root = tmp_path_factory.mktemp("boards")
+    for seed in range(40):
+        save(root / "fixed" / f"{seed}.png", board(seed, HALVES))
+        shuffled = np.random.default_rng(seed).permutation(HALVES.ravel()).reshape(4, 4)
+        save(root / "loose" / f"{seed}.png", board(seed, shuffled))
+    return {name: quick_fit(root / name).inspector() for name in ("fixed", "loose")}
+
+
+def board(seed, is_red):
+    red = np.kron(is_red, np.ones((14, 14), bool))[..., None]
+    tiles = (np.tile(picture(name, seed)[:14, :14], (4, 4, 1)) for name in ("red", "blue"))
+    noise = np.random.default_rng(seed).integers(8, size=(SIDE, SIDE, 3), dtype=np.uint8)
+    return np.where(red, *tiles) + noise
+
+
+def test_a_turned_part_is_a_defect_only_where_parts_keep_their_places(boards):
+    turned = [board(1000 + seed, ~HALVES) for seed in range(9)]
+    assert {boards["fixed"].inspect(one).verdict for one in turned} == {"defective"}
+    assert [boards["loose"].inspect(one).verdict for one in turned].count("good") >= 7
+
+
+def test_the_tolerated_shift_is_where_most_good_images_still_pass(inspector, monkeypatch):
+    def inspect(image, product):
+        moved = np.abs(np.argwhere(image[..., 0])[0] - 50).max()
+        return SimpleNamespace(verdict="good" if moved <= image.max() else "defective")
+
+    def dots(*allowed):
+        images = np.zeros((len(allowed), 100, 100, 3), np.uint8)
+        images[:, 50, 50, 0] = allowed
+        return images
+
+    assert inspector.tolerated_shift("red", [image("red", defective=True)]) is None
+    assert inspector.tolerated_shift("red", [image("red", 5000 + n) for n in range(4)]) >= 0.005
+    monkeypatch.setattr(inspector, "inspect", inspect)
+    assert inspector.tolerated_shift("red", dots(1, 3, 4, 2)) == 0.03
+    assert inspector.tolerated_shift("red", dots(1, 1, 50)) == 0.01
+    assert inspector.tolerated_shift("red", dots(50)) == 0.1
+
+
+def test_an_inspector_survives_copying_and_a_callers_autocast(inspector):
+    expected = inspector.inspect(image("red")).errors
+    with torch.autocast("cpu"):
+        np.testing.assert_array_equal(deepcopy(inspector).inspect(image("red")).errors, expected)
 
 
 def test_missing_tiles_never_reach_the_backbone(inspector, monkeypatch):
@@ -292,7 +345,7 @@ def test_pictures_show_the_photographs(scenario):
     )
 
 
-@pytest.mark.parametrize(("version", "detail"), [(1, None), (2, RESNET), (3, RESNET)])
+@pytest.mark.parametrize(("version", "detail"), [(1, None), (2, RESNET), (3, RESNET), (4, None)])
 def test_a_scenario_of_each_format_still_scores_inspects_and_plays(version, detail, tmp_path):
     folder = FIXTURES / f"photographs-{version}"
     Scenario.load(folder).save(tmp_path)
@@ -309,9 +362,9 @@ def test_a_scenario_of_each_format_still_scores_inspects_and_plays(version, deta
     assert env.observation_space("agent_0").contains(env.reset(seed=0)[0]["agent_0"])
 
 
-def test_one_backbone_is_enough(tmp_path):
+def test_one_backbone_and_no_made_up_defects_are_enough(tmp_path):
     write_good(tmp_path)
-    inspector = quick_fit(tmp_path, detail_backbone=None).inspector()
+    inspector = quick_fit(tmp_path, detail_backbone=None, synthetic_images=0).inspector()
     assert inspector.inspect(image("red", defective=True)).verdict == "defective"
 
 

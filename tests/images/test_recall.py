@@ -111,6 +111,58 @@ def test_a_patch_must_look_wrong_in_both_views_to_get_their_full_error():
         assert 3 * error(slice(0)) < error(one_view) < error(slice(32)) / 4
 
 
+def test_the_contexts_error_equals_a_plain_loop(bank):
+    rng = np.random.default_rng(4)
+    x, seen = samples(1, 2)[0] + rng.normal(0, 0.3, (16, 32)).astype("f4"), TILE != 2
+    keys, examples = x @ bank.weights["to_key"][0], bank.weights["examples"][0]
+    apart = np.linalg.norm(
+        np.argwhere(np.ones((4, 4)))[:, None] - np.argwhere(np.ones((4, 4))), axis=2
+    )
+    distances, errors = np.square(examples - keys).sum(-1), np.zeros(16)
+    for place in range(16):
+        weights = np.exp(-apart[place] / 4) * seen * (TILE[place] != TILE)
+        mismatch = np.average(distances, 1, weights)
+        errors[place] = min(distances[:, place] + 4 * (mismatch - mismatch.min()))
+    near = np.exp((1 - apart) / 0.4) * (apart > 0) * seen
+    expected = np.minimum(errors, near @ errors / (near.sum(1) + 0.1))
+    given = (array.astype("f4")[None, None] for array in (x, seen[:, None]))
+    found = recall.context_errors(bank.settings, bank.weights, bank.visible, *given)
+    np.testing.assert_allclose(found.ravel()[seen], expected[seen], rtol=1e-3)
+
+
+@pytest.mark.parametrize("fixed", [True, False])
+def test_place_counts_only_where_the_good_samples_keep_to_it(fixed):
+    tiles, rng = samples(200, 1)[:, TILE.argsort(kind="stable")], np.random.default_rng(0)
+    tiles = tiles.reshape(200, 4, 4, 32)
+    if not fixed:
+        tiles = np.stack([rng.permutation(sample) for sample in tiles])
+    usual, swapped = np.empty((2, 200, 16, 32), np.float32)
+    usual[:, TILE.argsort(kind="stable")] = tiles.reshape(200, 16, 32)
+    swapped[:, TILE.argsort(kind="stable")] = tiles[:, [1, 0, 2, 3]].reshape(200, 16, 32)
+    detector = MAETAD(**SETTINGS, steps=5).fit(usual[:150])
+    before, after = (np.median(detector.score(x[150:])[:, TILE < 2]) for x in (usual, swapped))
+    assert after > 100 * before if fixed else after < 1.2 * before
+
+
+def test_gaps_in_training_do_not_make_whole_samples_look_out_of_place():
+    observed = (np.random.default_rng(0).random((120, 4)) < 0.7)[:, TILE]
+    detector = MAETAD(**SETTINGS, steps=5).fit(samples(120, 1), observed=observed)
+    assert np.median(detector.score(samples(40, 2)).max(1)) < 4
+
+
+def test_a_defect_that_changes_nothing_does_not_open_the_gate():
+    good = samples(40, 1)
+    labels = np.concatenate([np.zeros((40, 16)), np.ones((40, 16))])
+    both, origins = np.concatenate([good, good]), np.tile(np.arange(40), 2)
+    settings = RecallSettings(**SETTINGS, steps=100, gate_strength=1)
+    bank = train_detectors([TrainingSet(both, np.ones((80, 16), bool), labels, origins)], settings)
+    gated, plain = (
+        MAETAD.from_bank(one, 0).score(samples(20, 2))
+        for one in (bank, bank.with_settings(gate_strength=0))
+    )
+    assert np.median(gated / plain) < 2
+
+
 def test_torch_and_numpy_agree(bank):
     x, observed = samples(3, 2)[None], np.tile(TILE != 1, (1, 3, 1))[..., None].astype(np.float32)
     output = bank.converted(torch.tensor)(torch.tensor(x), torch.tensor(observed))
@@ -124,9 +176,10 @@ def test_too_little_to_remember_still_gives_finite_scores(x):
     assert np.isfinite(detector.reconstruct(x, np.zeros(x.shape[:2], bool))).all()
 
 
-def test_fitting_inside_inference_mode_changes_nothing():
+@pytest.mark.parametrize("mode", [torch.inference_mode, lambda: torch.autocast("cpu")])
+def test_fitting_inside_a_torch_mode_changes_nothing(mode):
     x = samples(8, 1)
-    with torch.inference_mode():
+    with mode():
         inside = MAETAD(**SETTINGS, steps=3).fit(x)
     assert np.array_equal(inside.score(x), MAETAD(**SETTINGS, steps=3).fit(x).score(x))
 

@@ -71,7 +71,9 @@ def test_format_3_keeps_its_rules_gaps_and_scores():
     np.testing.assert_allclose(scenario.detectors[0].score(scenario.samples[[-1]])[0], stored, 1e-4)
 
 
-@pytest.mark.parametrize("name", ["scenario-1", "scenario-3", "photographs-2", "photographs-3"])
+@pytest.mark.parametrize(
+    "name", ["scenario-1", "scenario-3", "photographs-2", "photographs-3", "photographs-4"]
+)
 @settings(max_examples=200)
 @given(data=st.data())
 def test_a_rewritten_scenario(tmp_path_factory, name, data):

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from glob import glob
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -22,9 +22,11 @@ from maetad_env.images.folders import (
     is_maps_folder,
 )
 from maetad_env.images.inspection import DEFECTIVE, Inspector
+from maetad_env.images.photographs import Photographs
 from maetad_env.images.reading import read_region, resized_mask
 
 _ROWS_SHOWN = 20
+_SHIFTED = 8
 _ASPECT_TOLERANCE = 0.02
 
 
@@ -36,7 +38,10 @@ def fit(root: Path, out: Path, good: Sequence[str], cache: str, settings: dict[s
     scenario.save(out)
 
     inspector, summaries, rows = scenario.inspector(settings["device"]), [], []
-    for product, threshold in zip(products, inspector.thresholds, strict=True):
+    pixels = cast("Photographs", scenario.kind).pixels
+    for label, (product, threshold) in enumerate(zip(products, inspector.thresholds, strict=True)):
+        held_out = np.flatnonzero((scenario.labels == label) & (scenario.splits > 0))
+        shift = inspector.tolerated_shift(product.name, pixels[held_out[:_SHIFTED]])
         flagged: dict[bool, list[bool]] = {True: [], False: []}
         for image in track(product.test, f"{product.name}: testing", len(product.test)):
             verdict = inspector.inspect(image.path, product.name).verdict
@@ -52,11 +57,13 @@ def fit(root: Path, out: Path, good: Sequence[str], cache: str, settings: dict[s
             "false_alarms": sum(flagged[False]),
             "good_test_images": len(flagged[False]),
         }
-        summaries.append(summary)
-        rows.append({name.replace("_", " "): value for name, value in summary.items()})
+        summaries.append(summary | {"tolerated_shift": shift})
+        row = {name.replace("_", " "): value for name, value in summary.items()}
+        rows.append(row | {"may shift by": None if shift is None else f"{shift:.1%}"})
     data = {"out": str(out), "settings": settings, "versions": versions(), "seconds": seconds}
+    shifts = "Most good parts are flagged once they shift by more than that share of the image."
     note = f"Fitted in {seconds:.0f} s. Next: maetad detect {out} IMAGES..."
-    return Report(data | {"products": summaries}, [Table(rows), note])
+    return Report(data | {"products": summaries}, [Table(rows), shifts, note])
 
 
 def detect(

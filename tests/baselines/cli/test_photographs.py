@@ -58,6 +58,7 @@ def test_fit_reports_defects_caught_and_false_alarms(tmp_path, capsys):
     (row,) = run(capsys, "fit", root, "--out", tmp_path / "out", *options)["products"]
     assert (row["defects_caught"], row["defects"], row["good_test_images"]) == (4, 4, 4)
     assert (row["held_out"], row["false_alarm_rate"]) == (4, 0.2)
+    assert 0 <= row["tolerated_shift"] <= 0.1
     before = snapshot(tmp_path / "out")
     (root / "train" / "good" / "empty.png").touch()
     assert "empty.png" in run(capsys, "fit", root, "--out", tmp_path / "out", *options)

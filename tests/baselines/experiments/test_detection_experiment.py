@@ -12,19 +12,25 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from image_support import TINY_OPTIONS, quick_fit, write_mvtec
+from image_support import BACKBONE, RESNET, quick_fit, write_mvtec
 from maetad_baselines.cli import main
-from maetad_baselines.experiments.detection import METHODS, _methods, comparison, speed
+from maetad_baselines.experiments.detection import PEERS, _methods, comparison, speed
+from maetad_baselines.experiments.detection._cells import mean
+from maetad_baselines.experiments.detection._methods import Choice
 from maetad_baselines.experiments.detection._search import NearestNeighbours
+from maetad_baselines.experiments.detection._structural import KINDS, with_structural_defect
 from maetad_baselines.experiments.detection._trial import (
     Prediction,
     Trial,
     ap_and_auroc,
     observed_pixels,
 )
+from maetad_env import Scenario
 from maetad_env.images.folders import find_products
+from maetad_env.images.maps import patch_errors
 from maetad_env.images.memory import farthest_points
-from support import run_json
+from maetad_env.images.recall import tile_of_position
+from support import FIXTURES, run_json
 
 
 @pytest.fixture(scope="module")
@@ -50,31 +56,58 @@ def test_metrics_equal_scikit_learns_ties_included(seed, levels):
 
 
 def test_masks_are_seeded_exact_and_nested(trial):
-    half, quarter = trial.observed_tiles(0.5, 0), trial.observed_tiles(0.75, 0)
+    half, quarter = trial.observed_tiles(0.5), trial.observed_tiles(0.75)
     assert set(half.sum(1)) == {8}
     assert set(quarter.sum(1)) == {4}
     assert (half >= quarter).all()
     assert len(np.unique(half, axis=0)) == len(half)
-    assert np.array_equal(half, trial.observed_tiles(0.5, 0))
-    assert not np.array_equal(half, trial.observed_tiles(0.5, 1))
+    assert np.array_equal(half, trial.observed_tiles(0.5))
 
 
 def test_only_what_is_observed_is_scored(trial):
-    tiles = trial.observed_tiles(0.75, 0)
+    tiles = trial.observed_tiles(0.75)
     tiles[-1, :8], tiles[-2] = False, True  # one defect is hidden, and one is not
     maps = np.where(observed_pixels(tiles), trial.defects, np.nan).astype(np.float32)
     metrics = trial.measure(tiles, Prediction(maps, np.nanmax(maps, axis=(1, 2))))
     assert set(metrics.values()) == {100}
 
 
-def test_a_peer_counts_its_better_treatment_and_means_skip_what_is_undefined():
-    cells = [("a", "mean", 10), ("a", "blank", 30), ("wood", "mean", 50), ("screw", "mean", None)]
-    label = {"method": "padim", "missing": 0.5}
-    cells = [label | {"product": p, "gaps": gaps, "metrics": {"ap": ap}} for p, gaps, ap in cells]
-    mean = partial(comparison.mean, cells, method="padim", missing=0.5, metric="ap")
-    means = {group: mean(names) for group, names in comparison.groups(cells).items()}
-    assert means == {"textures": 50, "objects": 30, "not tuned on": 40, "all": 40}
-    assert mean(["screw"]) is None
+def test_means_skip_what_is_undefined():
+    found = [("a", 0, 10), ("a", 1, 30), ("wood", 0, 50), ("screw", 0, None)]
+    cells = [{"product": p, "seed": seed, "metrics": {"ap": ap}} for p, seed, ap in found]
+    assert (mean(cells, "ap", seed=0), mean(cells, "ap", product="a")) == (30, 20)
+    assert mean(cells, "ap", product="screw") is None
+
+
+def test_a_products_settings_are_chosen_without_its_own_scores():
+    first, second = Choice(5, 0.1, 3), Choice(9, 0.2, 6)
+    scores = {"a": (0, 90), "b": (50, 40), "c": (50, 45)}
+    tried = [
+        {"product": name, "method": [*choice], "metrics": dict.fromkeys(comparison.RANKED_BY, x)}
+        for name, own in scores.items()
+        for choice, x in zip((first, second), own, strict=True)
+    ]
+    assert comparison.left_out_choices(tried) == {"a": first, "b": second, "c": second}
+
+
+@given(st.integers(0, 999), st.sampled_from(KINDS))
+def test_a_structural_defect_is_marked_where_the_picture_changed(seed, kind):
+    before = np.kron(np.random.default_rng(seed).random((8, 8, 3)), np.ones((16, 16, 1)))
+    before = (255 * before).astype(np.uint8)
+    after, mask = with_structural_defect(before, kind, np.random.default_rng(seed))
+    change = np.abs(after.astype(int) - before).mean(-1)
+    assert 0 < (change > 0).mean() < 0.4
+    assert mask[change > 60].mean() > 0.8
+    assert (change[mask] > 12).mean() > 0.7
+
+
+def test_one_pass_gives_each_tiles_errors_with_the_others_hidden():
+    scenario = Scenario.load(FIXTURES / "photographs-4")
+    bank, samples = scenario.bank.take(slice(1)), scenario.samples[[0, -1]]
+    tile = np.tile(tile_of_position(4, samples.shape[1]), (2, 1))
+    expected = np.nansum([patch_errors(bank, samples, tile == own)[0] for own in range(16)], 0)
+    np.testing.assert_allclose(_methods._errors_alone(bank)(samples, tile >= 0), expected, 1e-3)
+    assert not np.allclose(patch_errors(bank, samples)[0], expected, 1e-2, 0)
 
 
 @given(st.integers(0, 999), st.sampled_from([1, 40, 600]))
@@ -90,37 +123,32 @@ def test_the_pruned_search_equals_brute_force(seed, size):
 
 def test_the_command_caches_cells_and_shows_what_is_undefined(tmp_path, capsys, monkeypatch):
     pytest.importorskip("transformers")
-    quick = replace(_methods.IMAGE_DETECTOR, steps=10, prototypes=128)
+    quick = replace(_methods.IMAGE_DETECTOR, steps=10, prototypes=128, examples=16)
     monkeypatch.setattr(_methods, "IMAGE_DETECTOR", quick)
+    monkeypatch.setattr(_methods, "_STRUCTURAL_DEFECTS", 4)
+    monkeypatch.setattr(comparison, "BLOCKS", (2,))
     data = tmp_path / "data"
     shutil.rmtree(write_mvtec(data / "carpet", "blue") / "ground_truth")
     shutil.rmtree(write_mvtec(data / "nut") / "test" / "good")
-    arguments = ["experiment", "detection", data, "--methods", "maetad", "alone", "nearest"]
-    arguments += [
-        *TINY_OPTIONS,
-        "--resolution",
-        56,
-        "--synthetic-images",
-        4,
-        "--out",
-        tmp_path / "runs",
-    ]
-    arguments = [*map(str, arguments), "--cache", str(tmp_path / "cache")]
+    arguments = ["experiment", "detection", data, "--seeds", 1, "--backbone", BACKBONE]
+    arguments += ["--second-backbone", RESNET, "--resolution", 56, "--synthetic-images", 4]
+    arguments = [*map(str, [*arguments, "--out", tmp_path / "runs", "--cache", tmp_path / "cache"])]
     assert main([*arguments, "--json", "--plot", str(tmp_path / "ap.png")]) == 0
     cells = json.loads(capsys.readouterr().out)["comparison"]["cells"]
-    assert len(cells) == 2 * 3 * 4
     whole = {(c["product"], c["method"]): c["metrics"] for c in cells if c["missing"] == 0}
-    assert whole["carpet", "maetad"] == {"pixel_ap": None, "pixel_auroc": None, "image_auroc": 100}
-    assert whole["nut", "maetad"]["image_auroc"] is None
-    assert min(whole["nut", method]["pixel_auroc"] for method in ("maetad", "nearest")) > 95
+    carpet, nut = whole["carpet", "MAETAD"], whole["nut", "MAETAD"]
+    assert (carpet["pixel_ap"], carpet["image_auroc"]) == (None, 100)
+    assert carpet["structural_ap"] > 30
+    assert (nut["image_auroc"], nut["structural_ap"]) == (None, None)
+    assert min(whole["nut", method]["pixel_auroc"] for method in comparison.METHODS) > 95
     assert (tmp_path / "ap.png").stat().st_size
 
     assert main(arguments) == 0
     text = capsys.readouterr().out
-    assert "n/a / n/a / 100.0" in text and "mean: textures (1)" in text and "Ran 0 jobs" in text
+    assert "n/a / n/a / 100.0" in text and "transformer only" in text and "Ran 0 jobs" in text
     shutil.copy(data / "nut/train/good/000.png", data / "nut/train/good/001.png")
     assert main(arguments) == 0
-    assert "Ran 2 jobs" in capsys.readouterr().out
+    assert "Ran 3 jobs" in capsys.readouterr().out
 
 
 def test_the_coreset_is_anomalibs(peers):
@@ -137,7 +165,7 @@ def test_the_coreset_is_anomalibs(peers):
 def test_a_sped_up_peer_equals_anomalibs_own_model(peers, trial, name, missing):
     peer = getattr(peers, name)()
     peer.fit(trial.good[:2])
-    images, tiles = trial.test[-2:], trial.observed_tiles(missing, 0)[-2:]
+    images, tiles = trial.test[-2:], trial.observed_tiles(missing)[-2:]
     ours, observed = peer.predict(images, tiles, np.zeros(3, np.uint8)), observed_pixels(tiles)
     with torch.no_grad():
         theirs = peer.model(peers.normalised(images * observed[..., None]))
@@ -147,16 +175,14 @@ def test_a_sped_up_peer_equals_anomalibs_own_model(peers, trial, name, missing):
 
 
 def test_the_command_runs_every_peer_and_times_them(peers, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(_methods, "IMAGE_DETECTOR", replace(_methods.IMAGE_DETECTOR, steps=2))
-    monkeypatch.setattr(_methods, "MISSING", (0.0, 0.5))
+    monkeypatch.setattr("maetad_baselines.experiments.detection.peers.MISSING", (0.0, 0.5))
     monkeypatch.setattr(speed, "rates", lambda jobs, *_: [job() for job in jobs])
     root = write_mvtec(tmp_path / "red", good=10)
-    options = ["experiment", "detection", root, *TINY_OPTIONS, "--out", tmp_path / "runs"]
-    options += ["--resolution", 56, "--synthetic-images", 4, "--cache", tmp_path / "cache"]
-    cells = run_json(capsys, *options, "--fastflow-steps", 1)["comparison"]["cells"]
-    assert {cell["method"] for cell in cells} == {*METHODS}
-    found = partial(comparison.mean, cells, ["red"], missing=0.5, metric="pixel_auroc")
-    assert min(found("padim"), found("patchcore")) > 80
+    command, out = ["experiment", "detection", root], ["--out", tmp_path / "runs"]
+    cells = run_json(capsys, *command, "peers", *out, "--fastflow-steps", 1)["peers"]["cells"]
+    assert {cell["method"] for cell in cells} == {*PEERS.values()}
+    found = partial(mean, cells, "pixel_auroc", missing=0.5)
+    assert min(found(method="PaDiM"), found(method="PatchCore")) > 80
     quick_fit(root).save(tmp_path / "fitted")
-    timed = run_json(capsys, *options, "--speed", tmp_path / "fitted")["speed"]
+    timed = run_json(capsys, *command, *out, "--speed", tmp_path / "fitted")["speed"]
     assert timed == dict.fromkeys(["maetad", "padim", "patchcore"], 8)

@@ -161,16 +161,16 @@ def score_maetad(setup: Setup, seed: int, choice: Choice, second_backbone: str) 
     cells = [exam.cell(MAETAD, _errors(bank), missing) for missing in MISSING]
 
     weights = {**bank.weights, "examples": bank.weights["examples"][:, :0]}
-    settings: Any = _changed(bank, examples=0).settings
+    settings: Any = bank.with_settings(examples=0).settings
     predicting = DetectorBank.from_weights(settings, weights)
     predicting = with_context_limits(settings, predicting, [TrainingSet.of(exam.good_samples)])
     ablations = {
         "each tile alone": _errors_alone(bank),
-        "without the context": _errors(_changed(bank, context_gain=0)),
+        "without the context": _errors(bank.with_settings(context_gain=0)),
         "the transformer as the context": _errors(predicting),
-        "without the gate": _errors(_changed(bank, gate_strength=0)),
+        "without the gate": _errors(bank.with_settings(gate_strength=0)),
         "without made-up defects": _errors(_chosen(exam.fit(synthetic_images=0), choice)),
-        "memory only": _errors(_changed(bank, context_gain=0, gate_strength=0)),
+        "memory only": _errors(bank.with_settings(context_gain=0, gate_strength=0)),
         "context only": _context_errors(bank),
         "transformer only": _context_errors(predicting),
     }
@@ -182,11 +182,7 @@ def score_maetad(setup: Setup, seed: int, choice: Choice, second_backbone: str) 
 
 
 def _chosen(bank: DetectorBank, choice: Choice) -> DetectorBank:
-    return _changed(bank, gate_strength=choice.gate_strength, context_gain=choice.context_gain)
-
-
-def _changed(bank: DetectorBank, **settings: Any) -> DetectorBank:
-    return DetectorBank(replace(bank.settings, **settings), bank.weights, bank.visible)
+    return bank.with_settings(gate_strength=choice.gate_strength, context_gain=choice.context_gain)
 
 
 def _errors(bank: DetectorBank) -> Errors:

@@ -43,12 +43,14 @@ from maetad_baselines.experiments.report import Picture, Report, Table
 from maetad_baselines.experiments.runner import Runner
 from maetad_baselines.progress import track
 from maetad_env.images.backbone import Backbone
-from maetad_env.images.settings import IMAGE_DETECTOR
+from maetad_env.images.settings import IMAGE_DETECTOR, ImageSettings
 from maetad_env.plotting import figure
 
 BLOCKS, GATE_STRENGTHS, CONTEXT_GAINS = (5, 9), (0.1, 0.2), (3.0, 6.0)
 METHODS = MAETAD, ANYWHERE, SAME_POSITION
 RANKED_BY = {"pixel_ap": "pixel AP", "image_auroc": "image AUROC", "structural_ap": "structural AP"}
+
+_DEFAULTS = Choice(ImageSettings.blocks, IMAGE_DETECTOR.gate_strength, IMAGE_DETECTOR.context_gain)
 
 
 def run(study: Settings, runner: Runner) -> Report:
@@ -67,7 +69,7 @@ def run(study: Settings, runner: Runner) -> Report:
         for name, n, seed in combinations(setups, BLOCKS, seeds)
     }
     tried = [cell for found in runner.run(trials).values() for cell in found]
-    choices = {name: best_choice([x for x in tried if x["product"] != name]) for name in setups}
+    choices = left_out_choices(tried)
     jobs = {}
     for name, setup in setups.items():
         jobs[name, -1] = partial(score_controls, setup)
@@ -104,15 +106,17 @@ def run(study: Settings, runner: Runner) -> Report:
     return Report({"cells": cells, "tried": tried, "choices": choices}, blocks)
 
 
-def best_choice(tried: Cells) -> Choice:
-    """With no other product to choose on, the defaults."""
+def left_out_choices(tried: Cells) -> dict[str, Choice]:
+    """For each product, the best settings on the others. With no others, the defaults."""
 
-    def merit(choice: Choice) -> float:
-        means = (mean(tried, metric, method=[*choice]) for metric in RANKED_BY)
-        return sum(value for value in means if value is not None)
+    def best(cells: Cells) -> Choice:
+        def merit(choice: Choice) -> float:
+            means = (mean(cells, metric, method=[*choice]) for metric in RANKED_BY)
+            return sum(value for value in means if value is not None)
 
-    default = Choice(max(BLOCKS), IMAGE_DETECTOR.gate_strength, IMAGE_DETECTOR.context_gain)
-    return max((Choice(*cell["method"]) for cell in tried), key=merit, default=default)
+        return max((Choice(*cell["method"]) for cell in cells), key=merit, default=_DEFAULTS)
+
+    return {name: best([x for x in tried if x["product"] != name]) for name in products_of(tried)}
 
 
 def ablations(cells: Cells) -> Table:
