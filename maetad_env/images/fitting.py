@@ -25,7 +25,7 @@ from maetad_env.units import Units
 
 MIN_IMAGES, MIN_PARTS = 10, 3
 
-# The most samples of a product that the game gets in train, val and test: each takes 0.7 MB.
+# The most samples of a product that the game gets in train, val and test: each takes 0.5 MB.
 _GAME_SAMPLES = (24, 8, 16)
 
 

@@ -115,9 +115,8 @@ def test_the_contexts_error_equals_a_plain_loop(bank):
     rng = np.random.default_rng(4)
     x, seen = samples(1, 2)[0] + rng.normal(0, 0.3, (16, 32)).astype("f4"), TILE != 2
     keys, examples = x @ bank.weights["to_key"][0], bank.weights["examples"][0]
-    apart = np.linalg.norm(
-        np.argwhere(np.ones((4, 4)))[:, None] - np.argwhere(np.ones((4, 4))), axis=2
-    )
+    places = np.argwhere(np.ones((4, 4)))
+    apart = np.linalg.norm(places[:, None] - places, axis=2)
     distances, errors = np.square(examples - keys).sum(-1), np.zeros(16)
     for place in range(16):
         weights = np.exp(-apart[place] / 4) * seen * (TILE[place] != TILE)
@@ -146,8 +145,13 @@ def test_place_counts_only_where_the_good_samples_keep_to_it(fixed):
 
 def test_gaps_in_training_do_not_make_whole_samples_look_out_of_place():
     observed = (np.random.default_rng(0).random((120, 4)) < 0.7)[:, TILE]
-    detector = MAETAD(**SETTINGS, steps=5).fit(samples(120, 1), observed=observed)
-    assert np.median(detector.score(samples(40, 2)).max(1)) < 4
+    known = TrainingSet.of(samples(120, 1) * observed[..., None], observed)
+    bank = train_detectors([known], RecallSettings(**SETTINGS, steps=5))
+    judged, by_looks = (
+        MAETAD.from_bank(one, 0).score(samples(40, 2))
+        for one in (bank, bank.with_settings(context_gain=0))
+    )
+    assert (judged > 1.01 * by_looks).any(1).mean() < 0.25
 
 
 def test_a_defect_that_changes_nothing_does_not_open_the_gate():

@@ -140,7 +140,7 @@ def score_controls(setup: Setup) -> Cells:
     same_position = [(1 - (x @ good.mT).amax(-1).T).clamp_min(0) for x in tests]
 
     def looked_up(found: Iterable[Any]) -> Errors:
-        known = {id(x): np.array(errors) for x, errors in zip(exam.samples, found, strict=True)}
+        known = {id(x): np.stack([*errors]) for x, errors in zip(exam.samples, found, strict=True)}
         return lambda samples, _: known[id(samples)]
 
     methods = {ANYWHERE: looked_up(anywhere), SAME_POSITION: looked_up(same_position)}
