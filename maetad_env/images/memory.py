@@ -30,15 +30,14 @@ def memorise(
     picks = picks.to(samples.device)[slots % count]
     keys = (patches[picks] - centre) @ to_key
     key_bias = keys.square().sum(dim=1) + 2 * keys @ (centre @ to_key) + _NEVER * (slots >= count)
-    outlines, known = samples @ to_key[:, -recall.EXAMPLE_SIZE :], usable[..., None]
-    # A gap in an example holds what is usual at its place.
-    outlines = outlines.where(known, (outlines * known).sum(0) / known.sum(0).clamp_min(1))
+    rows = example_rows(settings, usable.numpy(force=True))
+    examples = samples[rows] @ to_key[:, -recall.EXAMPLE_SIZE :]
     memory = {
         "prototypes": patches[picks],
         "to_key": to_key,
         "keys": -2 * keys.T.contiguous(),
         "key_bias": key_bias[None],
-        "examples": outlines[example_rows(settings, usable.numpy(force=True))],
+        "examples": examples if usable[rows].all() else _filled(examples, usable[rows]),
         "unusual": torch.eye(len(centre), device=samples.device),
     }
     owners = owners[picks]
@@ -55,6 +54,15 @@ def example_rows(settings: RecallSettings, usable: np.ndarray) -> np.ndarray:
     """The samples that serve as examples, given [n, L] usable positions. Too few are repeated."""
     rows = np.flatnonzero(usable.any(1))
     return rows[np.linspace(0, len(rows) - 1, settings.examples).round().astype(int)]
+
+
+def _filled(examples: Tensor, known: Tensor) -> Tensor:
+    """Each gap takes what the most similar example has there."""
+    from sklearn.impute import KNNImputer
+
+    with_gaps = examples.where(known[..., None], torch.nan).flatten(1).numpy(force=True)
+    filled = KNNImputer(n_neighbors=1, keep_empty_features=True).fit_transform(with_gaps)
+    return examples.new_tensor(filled).view_as(examples)
 
 
 def _to_key(patches: Tensor) -> Tensor:
