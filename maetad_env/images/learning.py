@@ -9,7 +9,7 @@ from maetad_env.detector.training import train_detectors
 from maetad_env.detector.training_set import TrainingSet
 from maetad_env.images.backbone import Backbone
 from maetad_env.images.settings import ImageSettings, RecallSettings, Track, untracked
-from maetad_env.images.synthetic import add_defects
+from maetad_env.images.synthetic import draw_defects
 from maetad_env.images.tiles import patch_shares, to_positions
 from maetad_env.storage import PathLike
 
@@ -55,7 +55,7 @@ class Learner:
         labels = np.zeros(features.shape[:-1], np.float32)
         rows = range(len(good), len(origins))
         for row in self.track(rows, f"{name}: making defects", len(rows)):
-            pixels, masks = add_defects(good[origins[row]], rng)
+            pixels, masks = draw_defects(good[origins[row]], rng)
             if (changed := (pixels != good[origins[row]]).any((1, 2, 3))).any():
                 features[row, changed] = self.backbone.embed_cached(pixels[changed], self.cache)
             labels[row] = patch_shares(masks, self.backbone.patch)

@@ -15,7 +15,7 @@ _VISIBLE_CHANGE = 12  # grey levels
 _ATTEMPTS = 8
 
 
-def add_defects(tiles: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def draw_defects(tiles: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Damage one image's [TILES, t, t, 3] tiles, mostly where it has detail and across borders.
 
     Returns the new tiles, and [TILES, t, t] masks of the damage.

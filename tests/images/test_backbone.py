@@ -18,7 +18,7 @@ from maetad_env.data_kind import join_cells
 from maetad_env.images import cache
 from maetad_env.images.backbone import Backbone, normalised
 from maetad_env.images.detail import DetailNetwork
-from maetad_env.images.synthetic import add_defects
+from maetad_env.images.synthetic import draw_defects
 from maetad_env.images.tiles import split_tiles
 
 transformers = pytest.importorskip("transformers")
@@ -119,7 +119,7 @@ def test_the_cache_stays_within_its_bound_and_keeps_what_is_in_use(tmp_path, mon
 @given(st.integers(0, 999))
 def test_made_up_defects_are_marked_where_the_pixels_changed(seed):
     good = split_tiles(picture("red", seed).repeat(2, 0).repeat(2, 1))
-    damaged, masks = add_defects(good, np.random.default_rng(seed))
+    damaged, masks = draw_defects(good, np.random.default_rng(seed))
     change, mask = (
         join_cells(np.abs(damaged - good.astype(int)).mean(-1)[None])[0],
         join_cells(masks[None])[0],
