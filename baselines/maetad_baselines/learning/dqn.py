@@ -8,14 +8,14 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from maetad_baselines.learning.learner import Experience, Learner
+from maetad_baselines.learning.learner import Learner, Transitions
 
 _REPLAY_BATCHES = 8
 
 
 class DQN(Learner):
     @cached_property
-    def _replay(self) -> deque[Experience]:
+    def _replay(self) -> deque[Transitions]:
         return deque(maxlen=_REPLAY_BATCHES)
 
     def probabilities(self, scores: Tensor, remaining: float) -> Tensor:
@@ -23,7 +23,7 @@ class DQN(Learner):
         greedy = (scores == scores.amax(0)).float()
         return (1 - epsilon) * greedy / greedy.sum(0) + epsilon / len(scores)
 
-    def losses(self, played: Experience, remaining: float) -> Iterator[dict[str, Tensor]]:
+    def losses(self, played: Transitions, remaining: float) -> Iterator[dict[str, Tensor]]:
         self._replay.append(played)
         target = deepcopy(self.network)
         for rows in self.minibatches():

@@ -17,7 +17,7 @@ from maetad_env.envs import VectorMatchingEnv
 _LARGEST_GRADIENT = 0.5
 
 
-class Experience(NamedTuple):
+class Transitions(NamedTuple):
     """Whole episodes of T steps. The last axis but one is the row: one agent of one copy."""
 
     pieces: Tensor
@@ -35,8 +35,8 @@ class Experience(NamedTuple):
     rewards: Tensor
     """[T, R, 1]."""
 
-    def take(self, rows: slice) -> "Experience":
-        return Experience(*(part[..., rows, :].contiguous() for part in self))
+    def take(self, rows: slice) -> "Transitions":
+        return Transitions(*(part[..., rows, :].contiguous() for part in self))
 
 
 class Learner(ABC):
@@ -64,7 +64,7 @@ class Learner(ABC):
         """[M, R] scores to the chances of exploring each aggregator."""
 
     @abstractmethod
-    def losses(self, played: Experience, remaining: float) -> Iterator[dict[str, Tensor]]:
+    def losses(self, played: Transitions, remaining: float) -> Iterator[dict[str, Tensor]]:
         """Yield each minibatch's figures for the log. The one named `loss` is minimised."""
 
     def learn(self, schedule: np.ndarray, seed: int) -> dict[str, float]:
@@ -86,11 +86,11 @@ class Learner(ABC):
         return dict(zip(figures, torch.stack(log).mean(0).tolist(), strict=True))
 
     @torch.no_grad()
-    def play(self, remaining: float) -> Experience:
+    def play(self, remaining: float) -> Transitions:
         env, memory = self.env, None
         observations, infos = env.reset()
         actions, line = self._tensor(env.profile), self._tensor(env.line)
-        kept: dict[str, list[Tensor]] = {name: [] for name in Experience._fields}
+        kept: dict[str, list[Tensor]] = {name: [] for name in Transitions._fields}
         for step in range(env.max_cycles + 1):
             rows = self._tensor(observations).flatten(0, 1)
             if step == 0 or env.scenario.rules.stream:
@@ -108,7 +108,7 @@ class Learner(ABC):
                 observations, rewards, _, _, infos = env.step(actions)
                 kept["actions"].append(actions.view(1, -1, 1))
                 kept["rewards"].append(self._shaped(rewards, infos).view(-1, 1))
-        return Experience(*map(torch.stack, kept.values()))
+        return Transitions(*map(torch.stack, kept.values()))
 
     def minibatches(self) -> list[slice]:
         """`epochs` passes over the rows, in runs of whole copies."""

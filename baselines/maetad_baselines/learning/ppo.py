@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from maetad_baselines.learning.learner import Experience, Learner
+from maetad_baselines.learning.learner import Learner, Transitions
 
 _CLIP = 0.2
 
@@ -14,7 +14,7 @@ class PPO(Learner):
     def probabilities(self, scores: Tensor, remaining: float) -> Tensor:
         return scores.softmax(0)
 
-    def losses(self, played: Experience, remaining: float) -> Iterator[dict[str, Tensor]]:
+    def losses(self, played: Transitions, remaining: float) -> Iterator[dict[str, Tensor]]:
         steps = len(played.actions)
         with torch.no_grad():
             old_logs, old_values = self._heads(played.outputs, played.facts)
@@ -22,7 +22,7 @@ class PPO(Learner):
             returns = self.returns(played.rewards[..., 0], old_values)
             advantages = returns - old_values[:steps]
             advantages = (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8)
-        played = Experience(*(part[:steps] for part in played))
+        played = Transitions(*(part[:steps] for part in played))
         for rows in self.minibatches():
             batch, advantage = played.take(rows), advantages[:, rows]
             reading = self.network.read(batch.pieces)
