@@ -5,7 +5,7 @@ were fitted to the others (cross-fitting), so every row has a say in the thresho
 """
 
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 import numpy as np
 
@@ -109,12 +109,11 @@ def _with_allowances(monitor: Monitor, values: np.ndarray, relations: np.ndarray
 
 def _gaussians(readings: np.ndarray, start: Monitor | None = None) -> tuple[Gaussian, Gaussian]:
     """Those of `own past` and of `same row`."""
-    each = [
-        Gaussian.fit(own, start and Gaussian(*(part[sensor] for part in start.own_past)))
-        for sensor, own in enumerate(readings.swapaxes(0, 1))
-    ]
+    owns = readings.swapaxes(0, 1)
+    starts = starmap(Gaussian, zip(*start.own_past, strict=True)) if start else [None] * len(owns)
+    each = map(Gaussian.fit, owns, starts)
     own_past = Gaussian(*map(np.stack, zip(*each, strict=True)))
-    return own_past, Gaussian.fit(newest(readings), start and start.same_row)
+    return own_past, Gaussian.fit(newest(readings), start.same_row if start else None)
 
 
 def _scales(errors: np.ndarray, transformer_discount: np.ndarray) -> np.ndarray:

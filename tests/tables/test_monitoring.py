@@ -34,6 +34,14 @@ def test_one_faulty_sensor_is_not_lost_among_sixty():
     assert scores.anomalous[105:].mean() > 0.95 and scores.events[-1].sensors == ("7",)
 
 
+@pytest.mark.parametrize("ramp", [1, 400])
+def test_a_lasting_fault_stays_an_event_until_it_ends(fitted, ramp):
+    table = plant(1400, seed=1)
+    table.loc[100:1099, "flow"] += 2 * table["flow"].std() * (np.arange(1, 1001) / ramp).clip(0, 1)
+    alarms = fitted.score_table("pump", table).anomalous
+    assert alarms[100 + ramp : 1100].all() and alarms[1108:1200].mean() < 0.1
+
+
 def test_a_constant_that_moves_is_an_anomaly(fitted):
     table = plant(200, seed=1)
     table.loc[150:, "valve"] = 0.301
@@ -69,19 +77,20 @@ def test_scores_do_not_depend_on_how_rows_are_batched(fitted, monkeypatch):
 def test_times_that_are_numbers_show_lost_rows_too():
     table = plant(300).assign(time=np.arange(300) / 4 + 1.7e9)
     scenario = Scenario.from_tables(table, **QUICK)
-    lost, rest = (scenario.score_table(None, t) for t in (table.drop(range(80, 90)), table[90:]))
-    np.testing.assert_allclose(lost.rows[80:], rest.rows, 1e-4)
+    lost = scenario.score_table(None, table.drop(range(80, 90)))
+    table.loc[80:89, SENSORS] = np.nan
+    np.testing.assert_allclose(lost.rows[80:], scenario.score_table(None, table).rows[90:], 1e-4)
 
 
 def test_no_window_bridges_lost_rows(fitted):
-    table = plant(200, seed=5)
-    lost = fitted.score_table("pump", table.drop(range(80, 120)))
-    np.testing.assert_allclose(lost.rows[80:], fitted.score_table("pump", table[120:]).rows, 1e-4)
+    table = plant(300, seed=5)
+    lost = fitted.score_table("pump", table.drop(range(80, 170)))
+    np.testing.assert_allclose(lost.rows[80:], fitted.score_table("pump", table[170:]).rows, 1e-4)
     with pytest.raises(ValueError, match="600 seconds apart"):
         fitted.score_table("pump", table[::2])
 
 
-def test_later_rows_are_not_trained_on_and_the_last_set_nothing():
+def test_the_transformer_skips_later_rows_and_the_last_set_nothing():
     table, later, last = plant(500), plant(500), plant(500)
     later.loc[350:, "flow"] += 5
     last.loc[450:, "flow"] += 5
@@ -105,10 +114,11 @@ def test_units_column_order_and_other_machines_change_nothing():
     np.testing.assert_allclose(scores.sensors[:, ::-1], alone.sensors, rtol=0.01, atol=0.01)
 
 
-def test_gaps_and_error_codes_in_training_blind_no_sensor():
+@pytest.mark.parametrize("coded", [[50, 700, 701], [2500], slice(0, None, 3), slice(500, 2400)])
+def test_gaps_and_error_codes_in_training_blind_no_sensor(coded):
     table = with_gaps(plant(3000), 0.3)
     table.loc[table.index % 4 > 0, "level"] = np.nan
-    table.loc[[50, 700, 701], "speed"] = -999999
+    table.loc[coded, "speed"] = -999999
     scenario, new = Scenario.from_tables(table, steps=200), plant(400, seed=1)
     new.loc[100:119, "speed"] += 3 * new["speed"].std()
     new.loc[300:319, "level"] += 3 * new["level"].std()
@@ -139,11 +149,16 @@ def test_machines_may_have_different_sensors():
     ("table", "settings", "cause"),
     [
         (plant(40), {}, "40 rows"),
-        (plant(100), {"false_alarm_rate": 0.01}, "under 1/21"),
+        (plant(100), {"false_alarm_rate": 0.01}, "under 1/91"),
         (plant(100)[["time", "flow"]], {}, "number of sensors"),
         (plant(100), {"by": "unit"}, "no column 'unit'"),
         (plant(100), {"sensors": ["flow", "heat"]}, "no column 'heat'"),
         (plant(100), {"window": 0}, "window"),
+        (
+            plant(100, dated=False).drop(range(70, 90)).reindex(range(100)).assign(time=range(100)),
+            {},
+            "70% to 90%",
+        ),
         (pd.concat([plant(100)] * 2), {}, "several rows have the time 2024-03-11 00:00:00"),
     ],
 )
@@ -175,8 +190,9 @@ def scored_fixture(folder):
     return [scores.threshold, *scores.rows.tolist()]
 
 
-def test_a_table_scenario_of_format_3_opens_whole():
-    folder = FIXTURES / "tables-3"
+@pytest.mark.parametrize("version", [3, 4])
+def test_a_saved_table_scenario_of_each_format_opens_whole(version):
+    folder = FIXTURES / f"tables-{version}"
     expected = json.loads((folder / "scores.json").read_text())
     np.testing.assert_allclose(scored_fixture(folder), expected, rtol=1e-4)
 

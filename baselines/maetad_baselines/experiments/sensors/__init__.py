@@ -5,6 +5,8 @@ has the method, the data's layout and its credits. `DATA` held eight of the twel
 Application Server Dataset, and eight of the 21 faults of the Tennessee Eastman benchmark. **These
 are not figures on either as a whole**, and they are from one seed. The design was tuned on servers
 1 to 3 and on synthetic tables. The other five and the plant were scored once, after it was fixed.
+**They are not wholly blind**: they were scored for the design of 0.3.0 too, and its results on them
+prompted this one.
 """
 
 import hashlib

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -11,7 +12,8 @@ from sklearn.ensemble import IsolationForest
 
 from maetad_env.arrays import slices
 from maetad_env.tables.gaussian import Gaussian
-from maetad_env.tables.monitor import robust, row_scores, sensor_limits
+from maetad_env.tables.monitor import robust, row_scores, sensor_limits, smoothed
+from maetad_env.tables.series import Series
 from maetad_env.tables.transformer import Shown
 
 Scores: TypeAlias = Iterator[tuple[str, np.ndarray]]
@@ -20,6 +22,7 @@ Scorer: TypeAlias = Callable[["Rows"], Scores]
 
 _SMOOTHING_SPAN = 4
 _NEIGHBOURS = 5
+_LOW_LIMIT_QUANTILE, _LOWEST_LIMIT = 0.95, 3
 
 
 class Rows:
@@ -38,19 +41,54 @@ class Rows:
         }
         self.whole = self.filled["gaps at their conditional mean"]
 
-    def by_sensor(self, residuals: np.ndarray) -> np.ndarray:
-        """[n, L]: the mean square of the residuals that are seen."""
-        squares = np.ma.array(residuals**2, mask=~self.seen).reshape(self.shape)
-        return squares.mean(-1).filled(np.nan)
 
-    def errors(self, name: str, residuals: np.ndarray, usual: np.ndarray) -> Scores:
-        """The plain squared error, and MAETAD's ways. `usual` is `by_sensor` on training rows."""
-        errors, scale = self.by_sensor(residuals), np.nan_to_num(np.nanmean(usual, 0)) + 1e-3
-        yield name, np.nansum(errors, 1) / np.isfinite(errors).sum(1).clip(min=1)
-        scaled, count = robust(errors / scale), self.shape[1]
-        limits = sensor_limits(robust(usual / scale))
-        yield f"{name}, scaled by sensor", row_scores(scaled, limits + np.inf, count)
-        yield f"{name}, scaled by sensor, with limits", row_scores(scaled, limits, count)
+class Residuals:
+    """A detector's errors on consecutive rows, and MAETAD's ways to make scores of them."""
+
+    def __init__(self, rows: Rows, residuals: np.ndarray) -> None:
+        self._shape = rows.shape
+        self._series = Series(np.where(rows.seen, residuals, np.nan), np.arange(len(residuals)))
+        self.errors = self._by_sensor(self._series.values)
+
+    def _by_sensor(self, residuals: np.ndarray) -> np.ndarray:
+        """[n, L]: the mean square of the residuals that are seen."""
+        return np.ma.masked_invalid(residuals**2).reshape(self._shape).mean(-1).filled(np.nan)
+
+    @cached_property
+    def shifts(self) -> np.ndarray:
+        return self._by_sensor(self._series.shifts(slice(None)))
+
+    def scaled(self, usual: "Residuals") -> Iterator[tuple[str, np.ndarray]]:
+        """The sensors' scores. `usual` is of the training rows."""
+        errors, shifts = (
+            robust(own / (np.nan_to_num(np.nanmean(normal, 0)) + 1e-3))
+            for own, normal in ((self.errors, usual.errors), (self.shifts, usual.shifts))
+        )
+        ways = {"": errors, ", with shifts": (errors + np.nan_to_num(shifts)) / 2}
+        for way, scores in ways.items():
+            yield f"scaled by sensor{way}", scores
+            moving = smoothed(self._series._replace(values=scores))
+            yield f"scaled by sensor{way}, moving mean", moving
+
+    @cached_property
+    def limits(self) -> list[dict[str, np.ndarray]]:
+        """For each way of `scaled`, if these are training rows."""
+        lows = (np.nanquantile(s, _LOW_LIMIT_QUANTILE, 0) for _, s in self.scaled(self))
+        return [
+            {
+                "": np.full(len(low), np.inf),
+                ", with limits": sensor_limits(scores),
+                ", with low limits": np.fmax(2 * low, _LOWEST_LIMIT),
+            }
+            for (_, scores), low in zip(self.scaled(self), lows, strict=True)
+        ]
+
+    def scores(self, name: str, usual: "Residuals") -> Scores:
+        """The plain squared error comes first."""
+        yield name, np.nansum(self.errors, 1) / np.isfinite(self.errors).sum(1).clip(min=1)
+        for (way, sensors), limits in zip(self.scaled(usual), usual.limits, strict=True):
+            for which, limit in limits.items():
+                yield f"{name}, {way}{which}", row_scores(sensors, limit, len(limit))
 
 
 def with_smoothing(scores: Scores) -> Scores:
@@ -79,15 +117,15 @@ def pca(train: Rows, seed: int) -> Scorer:
         residuals = vectors - fitted.mean_ - leading @ fitted.components_[:count]
         return (leading**2 / fitted.explained_variance_[:count]).mean(1), residuals
 
-    usual = {count: train.by_sensor(split(train.whole, count)[1]) for count in counts}
+    usual = {count: Residuals(train, split(train.whole, count)[1]) for count in counts}
 
     def score(rows: Rows) -> Scores:
         for treatment, vectors in rows.filled.items():
             for count, share in zip(counts, ("70%", "90%", "99%"), strict=True):
                 name, (t2, residuals) = f"{treatment}, {share}", split(vectors, count)
-                plain, *scaled = rows.errors(f"{name}, Q", residuals, usual[count])
+                plain, *scaled = Residuals(rows, residuals).scores(f"{name}, Q", usual[count])
                 yield from (plain, *scaled, (f"{name}, T2", t2))
-                yield f"{name}, Q + T2", plain[1] / np.nanmean(usual[count]) + t2
+                yield f"{name}, Q + T2", plain[1] / np.nanmean(usual[count].errors) + t2
 
     return score
 
@@ -108,11 +146,11 @@ def nearest(train: Rows, seed: int) -> Scorer:
             closest[part] = np.argpartition(distances, (0, _NEIGHBOURS - 1))[:, :_NEIGHBOURS]
         return {k: vectors - known[closest[:, :k]].mean(1) for k in (1, _NEIGHBOURS)}
 
-    usual = {k: train.by_sensor(own) for k, own in residuals(train).items()}
+    usual = {k: Residuals(train, own) for k, own in residuals(train).items()}
 
     def score(rows: Rows) -> Scores:
         for k, own in residuals(rows).items():
-            yield from rows.errors(f"{k} nearest", own, usual[k])
+            yield from Residuals(rows, own).scores(f"{k} nearest", usual[k])
 
     return score
 
@@ -135,11 +173,11 @@ def autoencoder(train: Rows, seed: int) -> Scorer:
     def residuals(vectors: np.ndarray) -> np.ndarray:
         return vectors - network(torch.tensor(vectors, dtype=torch.float32)).numpy(force=True)
 
-    usual = train.by_sensor(residuals(train.whole))
+    usual = Residuals(train, residuals(train.whole))
 
     def score(rows: Rows) -> Scores:
         for treatment, vectors in rows.filled.items():
-            yield from rows.errors(treatment, residuals(vectors), usual)
+            yield from Residuals(rows, residuals(vectors)).scores(treatment, usual)
 
     return score
 

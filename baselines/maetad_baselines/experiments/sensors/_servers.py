@@ -1,6 +1,7 @@
 """The jobs that score one server, or one set of servers, with sensors missing."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,9 @@ from sklearn.metrics import adjusted_rand_score, average_precision_score, roc_au
 
 import maetad_env
 from maetad_baselines.experiments.sensors import _peers
-from maetad_env.tables.fitting import prepared, series_of
+from maetad_env.tables.fitting import joined, prepared, series_of
 from maetad_env.tables.kind import sensor_tables
-from maetad_env.tables.monitor import robust, row_scores, sensor_limits
+from maetad_env.tables.monitor import CHECKS, robust, row_scores, sensor_limits
 from maetad_env.tables.reading import read_table
 from maetad_env.tables.series import Series
 from maetad_env.tables.settings import TableSettings
@@ -38,6 +39,7 @@ class Server:
         table, self._settings = read_table(self.train.copy()), TableSettings()
         self._units, self._cycle, splits = prepared(table, self.sensors, self._settings)
         self.training, self.held_out, _ = splits
+        self.normal = joined(table, self.sensors, self.training, self.held_out)
 
     def test(self, missing: float) -> pd.DataFrame:
         """Each sensor is missing for each hour with this chance."""
@@ -45,10 +47,13 @@ class Server:
         draws = np.random.default_rng(self._seed).random((n_rows // _ROWS_AN_HOUR + 1, n_sensors))
         return self._test.mask(draws.repeat(_ROWS_AN_HOUR, 0)[:n_rows] < missing)
 
+    def series(self, missing: float) -> Series:
+        table = read_table(self.test(missing), self.sensors)
+        return series_of(table, self.sensors, self._units, None)
+
     def readings(self, missing: float) -> np.ndarray:
         """What MAETAD takes of the test rows."""
-        table = read_table(self.test(missing), self.sensors)
-        return self.readings_of(series_of(table, self.sensors, self._units, None))
+        return self.readings_of(self.series(missing))
 
     def readings_of(self, series: Series) -> np.ndarray:
         return series.readings(slice(None), self._settings.window, self._cycle)
@@ -72,25 +77,29 @@ def score_maetad(folder: Path, content: str, name: str, steps: int, seed: int) -
     scenario = maetad_env.Scenario.from_tables({name: server.train}, steps=steps, seed=seed)
     monitor, count = sensor_tables(scenario.kind).machines[0].monitor, len(server.sensors)
 
-    def ablations(readings: np.ndarray) -> dict[str, list[np.ndarray]]:
+    def ablations(series: Series) -> dict[str, list[np.ndarray]]:
         """The sensors' scores: one array, or one for each agent."""
-        checks, weights = monitor.errors(readings), monitor.weights
-        pieces = (np.where(held[:, None], readings, np.nan) for held in server.held)
-        agents = [np.tensordot(weights, monitor.errors(piece), 1) for piece in pieces]
+
+        def only(*checks: str) -> list[np.ndarray]:
+            weights = monitor.weights * np.isin([*CHECKS], checks)
+            return [replace(monitor, weights=weights / weights.sum()).score(series)[1]]
+
+        pieces = (np.where(held, series.values, np.nan) for held in server.held)
+        agents = [monitor.score(series._replace(values=piece))[1] for piece in pieces]
         return {
-            "transformer": [checks[0]],
-            "gaussians": [np.average(checks[1:], 0, weights[1:])],
-            "sensor": [checks[1]],
+            "transformer": only("transformer"),
+            "gaussians": only(*CHECKS.keys() - {"transformer"}),
+            "sensor": only("own past", "level shift"),
             "pooled": [np.fmax.reduce(agents)],
             "agent": agents,
         }
 
-    normal = ablations(server.readings_of(server.held_out))
+    normal = ablations(server.normal)
     for missing in MISSING:
         scores = scenario.score_table(name, server.test(missing))
         alarms[f"{missing:.0%}"] = float(scores.anomalous[~server.anomalous].mean())
         cells.append(server.cell("maetad", missing, scores.rows))
-        for method, each in ablations(server.readings(missing)).items():
+        for method, each in ablations(server.series(missing)).items():
             limits = sensor_limits(np.fmax.reduce(normal[method]))
             cells.append(
                 server.cell(method, missing, *(row_scores(s, limits, count) for s in each))
@@ -116,14 +125,17 @@ def score_maetad(folder: Path, content: str, name: str, steps: int, seed: int) -
 def score_peers(
     folder: Path, content: str, name: str, peers: Sequence[str], seed: int
 ) -> dict[str, Any]:
-    server = Server(folder, name, seed)
-    train = _peers.Rows(server.readings_of(server.training))
-    scorers, cells = {peer: _peers.FITS[peer](train, seed) for peer in peers}, []
-    for missing in MISSING:
-        rows = _peers.Rows(server.readings(missing), train.gaussian)
-        for peer, score in scorers.items():
-            variants = _peers.with_smoothing(score(rows))
-            cells += [server.cell(peer, missing, one, how=how) for how, one in variants]
+    server, cells = Server(folder, name, seed), []
+    for share, series in (("70%", server.training), ("90%", server.normal)):
+        train = _peers.Rows(server.readings_of(series))
+        scorers = {peer: _peers.FITS[peer](train, seed) for peer in peers}
+        for missing in MISSING:
+            rows = _peers.Rows(server.readings(missing), train.gaussian)
+            cells += [
+                server.cell(peer, missing, one, how=f"{share} of the rows, {how}")
+                for peer, score in scorers.items()
+                for how, one in _peers.with_smoothing(score(rows))
+            ]
     return {"cells": cells}
 
 

@@ -4,12 +4,15 @@ This is the paper's Table 1, on sensors. Each cell is AP / AUROC over a server's
 percent and with no point adjustment, averaged over the servers. In the test rows, each sensor is
 missing for each hour with the chance that heads the column. All methods get the same gaps.
 
-- The peers get MAETAD's readings, usual value included, and its training rows. Each peer is tried
-  in several ways: with gaps marginalised where it allows, and else held or set to their conditional
-  mean; with plain errors, and with errors scaled by sensor as MAETAD's are, with and without its
-  limits; with and without smoothing; and dynamic PCA with Q, T2 or both, at three sizes. **A peer's
-  figure is that of its best way on the very rows that are reported.** MAETAD runs once, at its
-  defaults. "The best peer with plain errors" leaves out the scaling and the smoothing.
+- The peers get MAETAD's readings, usual value included. Each peer is tried in several ways: trained
+  on the first 70% of the normal rows, as the transformer is, or on 90%, as the other checks are;
+  with gaps marginalised where it allows, and else held or set to their conditional mean; with plain
+  errors, and with errors scaled by sensor, with and without MAETAD's shifts, moving mean and
+  limits, or lower limits; with and without smoothing of the rows' scores; and dynamic PCA with Q,
+  T2 or both, at three sizes. **A peer's figure is that of its best way on the very rows that are
+  reported**, of over 600 for dynamic PCA. MAETAD runs once, at its defaults. "The best peer with
+  plain errors" leaves out the scaling and the smoothing.
+- "Each sensor alone" keeps the checks `own past` and `level shift`.
 - Four agents share a server's sensors. "Each agent alone" is the mean quality of one agent's
   verdicts, from its own sensors. "Pooled" adds up the sensors' scores that they reach alone.
 - "Groups found" gives `fit_by_game` the agents of all the servers of a table, with no labels, and

@@ -1,18 +1,20 @@
 """The Tennessee Eastman plant.
 
-Each cell is the share of a fault's rows that raise an alarm, in percent. Every method learns from
-the first 350 of the 500 training rows, and false alarms are measured on the 960 rows of
-`test/normal.csv`.
+Each cell is the share of a fault's rows that raise an alarm, in percent. There are 500 training
+rows, and false alarms are measured on the 960 rows of `test/normal.csv`.
 
-- In the first table, each method sets its own threshold for 1%, on the next 100 training rows.
+- In the first table, each method sets its own threshold for 1%, from the first 450 training rows.
+  A peer learns from 350 of them, and sets it on the next 100.
 - In the others, thresholds are set on `test/normal.csv`, so that all methods raise as many false
-  alarms: first 1%, then as many as dynamic PCA raised in the first table.
-- Each peer is tried in the ways listed above, with windows of 1, 3 and 6 rows (dynamic PCA with the
-  last two). The way with the best mean at 1% of false alarms is reported throughout.
+  alarms: first 1%, then as many as dynamic PCA raised in the first table. Here a peer may also
+  learn from all 450.
+- Each peer is tried in the ways that the servers' section lists, with windows of 1, 3 and 6 rows
+  (dynamic PCA with the last two). Its way with the best mean at 1% of false alarms is reported.
 """
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +25,7 @@ from maetad_baselines.experiments.report import Report, Table
 from maetad_baselines.experiments.runner import Runner
 from maetad_baselines.experiments.sensors import PEERS, Settings, _peers, content_of
 from maetad_env import Scenario
-from maetad_env.tables.fitting import FALSE_ALARM_RATE, prepared, series_of, threshold_at
+from maetad_env.tables.fitting import FALSE_ALARM_RATE, joined, prepared, series_of, threshold_at
 from maetad_env.tables.reading import read_table
 from maetad_env.tables.settings import TableSettings
 
@@ -54,14 +56,14 @@ def detect(
     scenario = Scenario.from_tables(train, steps=steps, seed=seed)
     results = {name: scenario.score_table(None, table) for name, table in tests.items()}
     scores = {"MAETAD": {name: result.rows for name, result in results.items()}}
-    thresholds, ways = {"MAETAD": results["normal"].threshold}, {}
+    own, ways = {"MAETAD": _rates(scores["MAETAD"], results["normal"].threshold)}, {}
     for peer in peers:
         tried = dict(_ways(peer, train, tests, seed))
-        ways[peer] = max(tried, key=lambda way: _matched(tried[way], FALSE_ALARM_RATE)["mean"])
-        scores[PEERS[peer]] = best = tried[ways[peer]]
-        thresholds[PEERS[peer]] = threshold_at(best["held out"], None).score
+        ranked = sorted(tried, key=lambda way: -_matched(tried[way], FALSE_ALARM_RATE)["mean"])
+        ways[peer], scores[PEERS[peer]] = ranked[0], tried[ranked[0]]
+        best = next(tried[way] for way in ranked if "held out" in tried[way])
+        own[PEERS[peer]] = _rates(best, threshold_at(best["held out"], None).score)
 
-    own = {method: _rates(scores[method], limit) for method, limit in thresholds.items()}
     targets = {"1% of false alarms": FALSE_ALARM_RATE}
     if "pca" in peers:
         targets["dynamic PCA's false alarms"] = own[PEERS["pca"]]["false alarms"]
@@ -76,21 +78,22 @@ def _ways(
     peer: str, train: pd.DataFrame, tests: dict[str, pd.DataFrame], seed: int
 ) -> Iterator[tuple[str, dict[str, np.ndarray]]]:
     sensors = list(train.columns)
-    units, cycle, (training, held_out, _) = prepared(
-        read_table(train.copy()), sensors, TableSettings()
-    )
-    series = {"held out": held_out} | {
-        name: series_of(read_table(table.copy(), sensors), sensors, units, None)
-        for name, table in tests.items()
+    table = read_table(train.copy())
+    units, cycle, (training, held_out, _) = prepared(table, sensors, TableSettings())
+    series = {
+        name: series_of(read_table(test.copy(), sensors), sensors, units, None)
+        for name, test in tests.items()
     }
-    for window in (3, 6) if peer == "pca" else (1, 3, 6):
-        rows = _peers.Rows(training.readings(slice(window - 1, None), window, cycle))
-        score = _peers.FITS[peer](rows, seed)
+    both = joined(table, sensors, training, held_out)
+    splits = (training, series | {"held out": held_out}), (both, series)
+    for (learned, scored), window in product(splits, (3, 6) if peer == "pca" else (1, 3, 6)):
+        rows = _peers.Rows(learned.readings(slice(window - 1, None), window, cycle))
+        score, how = _peers.FITS[peer](rows, seed), f"{len(learned.ticks)} rows, window {window}"
         ways: dict[str, dict[str, np.ndarray]] = {}
-        for name, one in series.items():
+        for name, one in scored.items():
             tested = _peers.Rows(one.readings(slice(None), window, cycle), rows.gaussian)
             for way, found in _peers.with_smoothing(score(tested)):
-                ways.setdefault(f"window {window}, {way}", {})[name] = found
+                ways.setdefault(f"{how}, {way}", {})[name] = found
         yield from ways.items()
 
 
