@@ -21,6 +21,8 @@ _MOST_TRAINING_NUMBERS = 2**22
 _WANDER_DISCOUNT = 10
 # The share of unseen variance that reaches a shift, which is measured against recent rows.
 _UNSEEN_IN_SHIFTS = 0.3
+# A row is an incident if it scores this many times the highest score of the other blocks.
+_INCIDENT = 5
 _LEAST_SHIFTS = np.array([[0.05], [RIDGE]])
 _TRIAL_GAPS, _ROWS_WITH_TRIAL_GAPS, _HIGH_QUANTILE = (0, 0.25, 0.5, 0.75, 0.9), 3000, 0.98
 
@@ -74,7 +76,8 @@ def fit_monitor(
     # Training the transformer for each block would take too long. So the errors of its training
     # rows are raised to the size of its later ones.
     trained_on, later = np.split(cross_fitted[0], [max(n_train - edges[0], 0)])
-    trained_on *= (robust_mean(later) / robust_mean(trained_on).clip(RIDGE)).clip(1)
+    if len(trained_on):
+        trained_on *= (_median(later) / _median(trained_on)).clip(1)
     monitor, scores = _calibrated(monitor, cross_fitted, scored, blocks, seed)
     monitor = _with_allowances(monitor, scored.values, np.concatenate(relations))
     return monitor, widened(scores[np.isfinite(scores)], scored.values[:, monitor.known])
@@ -89,12 +92,19 @@ def _calibrated(
     def fitted_to(kept: np.ndarray) -> tuple[Monitor, np.ndarray]:
         one = replace(monitor, scales=_scales(errors[:, kept], discount))
         sensors = one.sensor_scores(errors, rows.ticks)
-        return replace(one, limits=sensor_limits(sensors[kept])), sensors[~kept]
+        return replace(one, limits=sensor_limits(sensors[kept])), sensors
 
-    monitor = fitted_to(blocks >= 0)[0]
+    def scores_by(usable: np.ndarray) -> list[np.ndarray]:
+        each = (fitted_to(usable & (blocks != block)) for block in range(_BLOCKS))
+        return [one.pooled(sensors[blocks == block]) for block, (one, sensors) in enumerate(each)]
+
+    # An incident in one block alone must set neither the scales nor the threshold.
+    scores = scores_by(blocks >= 0)
+    runner_up = sorted(np.nanmax(own) for own in scores if np.isfinite(own).any())[-2:][0]
+    incident = np.concatenate(scores) > _INCIDENT * max(runner_up, 1)
+    monitor = fitted_to(~incident)[0]
     monitor = replace(monitor, gap_inflation=_gap_inflation(monitor, rows, seed))
-    each = (fitted_to(blocks != block) for block in range(_BLOCKS))
-    return monitor, np.concatenate([blind.pooled(sensors) for blind, sensors in each])
+    return monitor, np.where(incident, runner_up, np.concatenate(scores_by(~incident)))
 
 
 def _with_allowances(monitor: Monitor, values: np.ndarray, relations: np.ndarray) -> Monitor:
@@ -114,6 +124,10 @@ def _gaussians(readings: np.ndarray, start: Monitor | None = None) -> tuple[Gaus
     each = map(Gaussian.fit, owns, starts)
     own_past = Gaussian(*map(np.stack, zip(*each, strict=True)))
     return own_past, Gaussian.fit(newest(readings), start.same_row if start else None)
+
+
+def _median(errors: np.ndarray) -> np.ndarray:
+    return np.ma.median(np.ma.masked_invalid(errors), 0).filled(0) + RIDGE
 
 
 def _scales(errors: np.ndarray, transformer_discount: np.ndarray) -> np.ndarray:

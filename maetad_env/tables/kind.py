@@ -30,7 +30,7 @@ class Machine(NamedTuple):
     """[L, 1]: from the sensors' own units to standard deviations."""
     monitor: Monitor
     threshold: Threshold
-    """It keeps the held-out rows' scores."""
+    """It keeps the scores that it was chosen from."""
     measured_rate: float
     """The share of the last rows, later than the held-out ones, that scored above the threshold."""
     step: Step | None

@@ -42,6 +42,15 @@ def test_a_lasting_fault_stays_an_event_until_it_ends(fitted, ramp):
     assert alarms[100 + ramp : 1100].all() and alarms[1108:1200].mean() < 0.1
 
 
+@pytest.mark.parametrize("start", [500, 1500])
+def test_an_incident_among_the_normal_rows_does_not_set_the_threshold(start):
+    table, new = plant(2000), plant(1000, seed=1)
+    table.loc[start : start + 60, SENSORS] -= 6 * table[SENSORS].std()
+    new.loc[800:, "level"] += 2 * new["level"].std()
+    alarms = Scenario.from_tables(table, **QUICK).score_table(None, new).anomalous
+    assert alarms[802:].all() and alarms[:800].mean() < 0.02
+
+
 def test_a_constant_that_moves_is_an_anomaly(fitted):
     table = plant(200, seed=1)
     table.loc[150:, "valve"] = 0.301

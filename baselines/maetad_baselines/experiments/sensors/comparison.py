@@ -10,7 +10,7 @@ missing for each hour with the chance that heads the column. All methods get the
   errors, and with errors scaled by sensor, with and without MAETAD's shifts, moving mean and
   limits, or lower limits; with and without smoothing of the rows' scores; and dynamic PCA with Q,
   T2 or both, at three sizes. **A peer's figure is that of its best way on the very rows that are
-  reported**, of over 600 for dynamic PCA. MAETAD runs once, at its defaults. "The best peer with
+  reported**, out of 360 for dynamic PCA. MAETAD runs once, at its defaults. "The best peer with
   plain errors" leaves out the scaling and the smoothing.
 - "Each sensor alone" keeps the checks `own past` and `level shift`.
 - Four agents share a server's sensors. "Each agent alone" is the mean quality of one agent's
