@@ -23,6 +23,7 @@ _WANDER_DISCOUNT = 10
 _UNSEEN_IN_SHIFTS = 0.3
 # A row is an incident if it scores this many times the highest score of the other blocks.
 _INCIDENT = 5
+# Added to the usual size of the two shifts, since a constant sensor's is 0.
 _LEAST_SHIFTS = np.array([[0.05], [RIDGE]])
 _TRIAL_GAPS, _ROWS_WITH_TRIAL_GAPS, _HIGH_QUANTILE = (0, 0.25, 0.5, 0.75, 0.9), 3000, 0.98
 

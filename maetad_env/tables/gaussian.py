@@ -21,7 +21,10 @@ class Gaussian(NamedTuple):
 
     @classmethod
     def fit(cls, vectors: np.ndarray, start: "Gaussian | None" = None) -> "Gaussian":
-        """Maximise the likelihood of standardised vectors, by expectation-maximisation."""
+        """Maximise the likelihood of standardised vectors, by expectation-maximisation.
+
+        `start` is a fit to much the same vectors, which saves most of the rounds.
+        """
         seen, size = np.isfinite(vectors), vectors.shape[1]
         fitted = start or cls(np.zeros(size), np.eye(size))
         vectors = vectors[seen.any(1)]

@@ -10,6 +10,7 @@ rows, and false alarms are measured on the 960 rows of `test/normal.csv`.
   learn from all 450.
 - Each peer is tried in the ways that the servers' section lists, with windows of 1, 3 and 6 rows
   (dynamic PCA with the last two). Its way with the best mean at 1% of false alarms is reported.
+  In the first table, that is the best of the ways that learn from 350 rows.
 """
 
 from collections.abc import Iterator, Sequence
