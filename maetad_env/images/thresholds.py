@@ -29,15 +29,21 @@ def checked_rate(rate: float | None) -> float | None:
 
 
 def held_out_count(name: str, n_good: int, rate: float | None) -> int:
-    """How many of a product's different parts to keep from training: never more than a third."""
-    needed = math.ceil(1 / (rate or DEFAULT_RATE) - 1e-9) - 1
+    """How many of a product's different parts to keep from training: never more than a third.
+
+    It is the count nearest to a fifth that gives the rate itself. Any other count gives a lower
+    rate, and so catches fewer defects than it may.
+    """
+    wanted = rate or DEFAULT_RATE
+    rank = max(1, round(wanted * (min(_HELD_OUT_SHARE * n_good, _USUAL_MOST) + 1)))
+    needed, best = (math.ceil(k / wanted - 1e-9) - 1 for k in (1, rank))
     if rate is not None and needed > n_good // 3:
         least = math.ceil(1e4 / (n_good // 3 + 1)) / 1e4
         raise ValueError(
             f"a false-alarm rate of {rate:g} needs {3 * needed} different good images, and {name} "
             f"has {n_good}, not counting copies: the least that they support is {least}"
         )
-    return min(n_good // 3, max(needed, min(round(_HELD_OUT_SHARE * n_good), _USUAL_MOST)))
+    return min(n_good // 3, best)
 
 
 def threshold(scores: Sequence[float], rate: float | None) -> Threshold:

@@ -263,6 +263,13 @@ def test_a_requested_rate_is_kept_or_refused(rate, n_good):
         assert thresholds.threshold(scores, rate).false_alarm_rate <= rate * (1 + 1e-6)
 
 
+@given(st.integers(57, 5000))
+def test_the_default_rate_is_met_exactly_if_there_are_enough_images(n_good):
+    count = thresholds.held_out_count("nut", n_good, None)
+    assert thresholds.threshold(np.arange(count), None).false_alarm_rate == pytest.approx(0.05)
+    assert count <= min(n_good // 3, 100)
+
+
 def test_formats_copies_and_the_cache_do_not_change_a_fit(tmp_path, monkeypatch):
     write_good(tmp_path / "clean")
     for n, suffix in enumerate([".BMP", ".tif", ".png", ".webp"] * 3):
