@@ -175,7 +175,8 @@ class Inspector:
         few = np.zeros_like(seen)
         places = np.flatnonzero(seen)
         few.flat[places[np.linspace(0, len(places) - 1, _PATCHES_TO_CHOOSE_BY).astype(int)]] = True
-        return int(np.nanmean(patch_errors(self._bank, sample, few), axis=-1).argmin())
+        by_looks = patch_errors(self._bank.with_settings(context_gain=0), sample, few)
+        return int(np.nanmean(by_looks, axis=-1).argmin())
 
 
 def _errors(detector: DetectorBank, features: ImageFeatures) -> np.ndarray:

@@ -159,6 +159,15 @@ def test_a_turned_part_is_a_defect_only_where_parts_keep_their_places(boards):
     assert [boards["loose"].inspect(one).verdict for one in turned].count("good") >= 7
 
 
+def test_a_turned_part_still_gets_its_own_product(tmp_path):
+    for seed in range(20):
+        save(tmp_path / "board" / f"{seed}.png", board(seed, HALVES))
+        shuffled = np.random.default_rng(seed).permutation(HALVES.ravel()).reshape(4, 4)
+        save(tmp_path / "paler" / f"{seed}.png", board(seed, shuffled) + 15)
+    finding = quick_fit(tmp_path).inspector().inspect(board(99, ~HALVES))
+    assert (finding.product, finding.verdict) == ("board", "defective")
+
+
 def test_the_tolerated_shift_is_where_most_good_images_still_pass(inspector, monkeypatch):
     def inspect(image, product):
         moved = np.abs(np.argwhere(image[..., 0])[0] - 50).max()
