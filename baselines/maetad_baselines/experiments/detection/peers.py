@@ -28,6 +28,7 @@ from maetad_env.images.folders import Product
 
 
 def score_peer(product: Product, content: str, name: str, steps: int) -> Cells:
+    """`content` is there to name the result after the images."""
     from maetad_baselines.experiments.detection._peers import Fastflow, Padim, Patchcore
 
     trial, cells = Trial.read(product), []
