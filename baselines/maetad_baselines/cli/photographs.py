@@ -61,7 +61,7 @@ def fit(root: Path, out: Path, good: Sequence[str], cache: str, settings: dict[s
         row = {name.replace("_", " "): value for name, value in summary.items()}
         rows.append(row | {"may shift by": None if shift is None else f"{shift:.1%}"})
     data = {"out": str(out), "settings": settings, "versions": versions(), "seconds": seconds}
-    shifts = "Most good parts are flagged once they shift by more than that share of the image."
+    shifts = "Half or more of the good parts still pass when shifted by that share of the image."
     note = f"Fitted in {seconds:.0f} s. Next: maetad detect {out} IMAGES..."
     return Report(data | {"products": summaries}, [Table(rows), shifts, note])
 

@@ -77,7 +77,7 @@ def test_a_worker_with_other_code_is_refused():
         "baselines --episodes 10",
         "training --steps 5",
         "training --scenarios lookalike",
-        "detection DATA --methods maetad",
+        "detection DATA --seeds 1",
         "detection DATA --resolution 56",
         "bench --rounds 1",
         "bench vector",
