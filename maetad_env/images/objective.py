@@ -119,14 +119,15 @@ def _worst_context_errors(
     """Of each sample, with some of its tiles hidden, and without the examples of its own origin."""
     rng, usable, worst = np.random.default_rng(0), one.exemplary, []
     tile = recall.tile_of_position(settings.tiles, usable.shape[1])
-    owners = _origins(one)[example_rows(settings, usable)]
+    origins = _origins(one)
+    owners = origins[example_rows(settings, usable)]
     for row in np.flatnonzero(usable.any(1))[:_MOST_SAMPLES]:
         kept = rng.random(settings.tiles**2) >= rng.uniform(0, settings.max_masked)
-        shown, others = one.observed[row] & kept[tile], owners != _origins(one)[row]
+        shown, others = one.observed[row] & kept[tile], owners != origins[row]
         weights = {**bank.weights, "examples": bank.weights["examples"][:, others | ~others.any()]}
-        x, seen = (a.astype(np.float32)[None, None] for a in (one.samples[row], shown[:, None]))
-        errors = recall.context_errors(settings, weights, bank.visible, x, seen)
-        worst.append(errors.ravel().max(where=usable[row] & shown, initial=0))
+        sample = one.samples[row]
+        errors = recall.sample_context_errors(settings, weights, bank.visible, sample, shown)
+        worst.append(errors.max(where=usable[row] & shown, initial=0))
     return worst
 
 

@@ -119,7 +119,7 @@ class Recall(Architecture):
             seen = observed[m, ..., 0] > 0
             memory = {name: weight[m] for name, weight in weights.items()}
             residual[m][seen] = residuals(self.settings, memory, x[m][seen]) @ memory["unusual"]
-        context = context_errors(self.settings, weights, visible, x, observed)
+        context = context_errors(self.settings, weights, visible, x, observed, predicted)
         errors = xp.concatenate([view_errors(self.settings, residual), context], -1)
         errors /= weights["typical_errors"]
         opening = gate(weights, visible, x, observed, errors)
@@ -182,16 +182,24 @@ def predict(
 
 
 def context_errors(
-    settings: RecallSettings, weights: Weights, visible: Array, x: Array, observed: Array
+    settings: RecallSettings,
+    weights: Weights,
+    visible: Array,
+    x: Array,
+    observed: Array,
+    predicted: Array | None = None,
 ) -> Array:
     """[M, P, L, 1]: each patch's distance from the same place in the example that suits it best.
 
     An example pays for what its other tiles match worse than the best example's. So a loose part
-    is compared with those in its own pose. With no examples, this is the transformer's error.
+    is compared with those in its own pose. With no examples, this is the transformer's error,
+    and a caller that has `predicted` saves running it again.
     """
     xp = namespace(x)
     if not settings.examples:
-        missed = predict(settings, weights, visible, x, observed) - x
+        if predicted is None:
+            predicted = predict(settings, weights, visible, x, observed)
+        missed = predicted - x
         return dot(missed, missed)[..., None]
     gaps = (
         weights["examples"][:, None] - linear(x, weights["to_key"])[:, :, None, :, -EXAMPLE_SIZE:]
@@ -203,6 +211,14 @@ def context_errors(
     errors = xp.amin(distances + _OTHER_TILES_WEIGHT * mismatch, -1)[..., None]
     # What is out of place spans several patches. A lone odd one is left to the recall.
     return xp.minimum(errors, around(visible, errors * observed, observed)[..., :1])
+
+
+def sample_context_errors(
+    settings: RecallSettings, weights: Weights, visible: Array, sample: np.ndarray, seen: np.ndarray
+) -> np.ndarray:
+    """[L]: one detector's `context_errors` on an [L, d] sample, of which [L] is `seen`."""
+    x, observed = (a.astype(np.float32)[None, None] for a in (sample, seen[:, None]))
+    return context_errors(settings, weights, visible, x, observed).ravel()
 
 
 def residuals(

@@ -20,8 +20,8 @@ def mean(cells: Cells, metric: str, **labels: object) -> float | None:
     return fmean(values) if values else None
 
 
-def shown(values: Iterable[float | None], style: str = ".1f") -> str:
-    return " / ".join("n/a" if value is None else f"{value:{style}}" for value in values)
+def shown(values: Iterable[float | None]) -> str:
+    return " / ".join("n/a" if value is None else f"{value:.1f}" for value in values)
 
 
 def by_product(

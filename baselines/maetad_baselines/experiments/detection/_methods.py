@@ -5,7 +5,7 @@ A tile's features do not depend on the other tiles, so a missing tile is simply 
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -199,9 +199,6 @@ def _errors_alone(bank: DetectorBank) -> Errors:
 
 
 def _context_errors(bank: DetectorBank) -> Errors:
-    def of_one(sample: np.ndarray, seen: np.ndarray) -> np.ndarray:
-        x, observed = (a.astype(np.float32)[None, None] for a in (sample, seen[:, None]))
-        settings: Any = bank.settings
-        return recall.context_errors(settings, bank.weights, bank.visible, x, observed).ravel()
-
+    settings: Any = bank.settings
+    of_one = partial(recall.sample_context_errors, settings, bank.weights, bank.visible)
     return lambda samples, seen: np.stack([*map(of_one, samples, seen)])

@@ -73,14 +73,15 @@ class Residuals:
     @cached_property
     def limits(self) -> list[dict[str, np.ndarray]]:
         """For each way of `scaled`, if these are training rows."""
-        lows = (np.nanquantile(s, _LOW_LIMIT_QUANTILE, 0) for _, s in self.scaled(self))
         return [
             {
-                "": np.full(len(low), np.inf),
+                "": np.full(scores.shape[1], np.inf),
                 ", with limits": sensor_limits(scores),
-                ", with low limits": np.fmax(2 * low, _LOWEST_LIMIT),
+                ", with low limits": np.fmax(
+                    2 * np.nanquantile(scores, _LOW_LIMIT_QUANTILE, 0), _LOWEST_LIMIT
+                ),
             }
-            for (_, scores), low in zip(self.scaled(self), lows, strict=True)
+            for _, scores in self.scaled(self)
         ]
 
     def scores(self, name: str, usual: "Residuals") -> Scores:
